@@ -1,0 +1,1 @@
+"""Models, suites and predictors against human data."""

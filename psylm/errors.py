@@ -1,0 +1,52 @@
+"""The one error and the one warning that psylm raises, and helpers that word them alike."""
+
+import difflib
+import importlib
+import warnings
+from collections.abc import Collection, Iterable
+from types import ModuleType
+
+
+class PsylmError(Exception):
+    """An expected failure. Its message says what went wrong, where, and what to do."""
+
+
+class PsylmWarning(UserWarning):
+    """Something to look at, in a result that is still right."""
+
+
+def warn(message: str) -> None:
+    """Issue a `PsylmWarning`."""
+    warnings.warn(message, PsylmWarning, stacklevel=3)
+
+
+def listing(values: Iterable[object], most: int = 8) -> str:
+    """The first few values, and how many more there are."""
+    shown = [str(value) for value in values]
+    rest = f" and {len(shown) - most:,} more" if len(shown) > most else ""
+    return ", ".join(shown[:most]) + rest
+
+
+def suggestion(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the nearest known name or, if none is near, lists them."""
+    spellings = {str(candidate).lower(): str(candidate) for candidate in known}
+    if nearest := difflib.get_close_matches(str(name).lower(), spellings, n=1):
+        return f"Did you mean {spellings[nearest[0]]!r}?"
+    return f"Choose from: {listing(spellings.values(), most=20)}."
+
+
+def check_option(parameter: str, value: object, allowed: Collection[object]) -> None:
+    """Refuse a value that is not one of a parameter's named choices."""
+    if value not in list(allowed):
+        raise PsylmError(f"{parameter} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+
+
+def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise PsylmError(
+            f"{purpose} needs {module}, which could not be imported ({error}). "
+            f'In your copy of psylm, run: pip install ".[{extra}]"'
+        ) from error

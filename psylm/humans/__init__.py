@@ -1,0 +1,1 @@
+"""Human data: readers, exclusions, ERPs and simulated readers."""

@@ -1,0 +1,1 @@
+"""Tables, prose and the HTML report."""

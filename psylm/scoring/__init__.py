@@ -1,0 +1,1 @@
+"""The model protocol, alignment and language models."""

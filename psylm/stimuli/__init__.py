@@ -1,0 +1,1 @@
+"""Templates, checks, lists and exports."""

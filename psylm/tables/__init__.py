@@ -1,0 +1,1 @@
+"""The word table, joins, and reading, writing and downloading files."""

@@ -1,0 +1,130 @@
+"""A file's table with every cell as text: finding the header, and leaving out what is not data."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from psylm.errors import PsylmError, check_option
+from psylm.tables.rows import SAMPLE, Quotes, Rows, sheet_rows, text_rows
+from psylm.tables.text import read_text
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+MAX_COLUMNS = 16_384
+# What a spreadsheet would run as a formula. In CSV and TSV files, an apostrophe before it keeps it text.
+FORMULA = r"'*(?:=.|[+@-].*[\pL(|!]|[+@-].*\d.*[-+*/^&])"
+
+
+def file_format(path: Path) -> str:
+    """A file's extension in lower case, without any .gz."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_cells(
+    path: str | Path,
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    quotes: Quotes = "auto",
+    sheet: str | None = None,
+    header: int | None = None,
+) -> pd.DataFrame:
+    """A delimited file or a worksheet with every cell as text, indexed by `line`, its line in the file.
+
+    Cells and names lose their outer spaces, names keep their case, and an empty cell is "". Titles, comments, empty
+    rows, repeated headers and empty nameless columns are left out. The options are those of `read_table`.
+    """
+    rows = read_rows(Path(path), encoding, separator, quotes, sheet)
+    return table_cells(rows, Path(path), header)
+
+
+def read_rows(path: Path, encoding: str | None, separator: str | None, quotes: Quotes, sheet: str | None) -> Rows:
+    """The rows of a workbook or of delimited text, by the file's extension."""
+    check_option("quotes", quotes, ("auto", "csv", "text"))
+    if file_format(path) in WORKBOOKS:
+        return sheet_rows(path, sheet)
+    return text_rows(read_text(path, encoding), path, separator, quotes)
+
+
+def table_cells(rows: Rows, path: Path, header: int | None = None) -> pd.DataFrame:
+    """The table in these rows, as `read_cells` returns it."""
+    cells, starts, widths = pc.utf8_trim_whitespace(rows.cells.flatten()), rows.cells.offsets.to_numpy(), rows.widths
+    filled = np.append(0, np.cumsum(pc.not_equal(cells, "").to_numpy(zero_copy_only=False), dtype=np.int32))[starts]
+    used = np.flatnonzero(np.diff(filled))
+    if not len(used):
+        raise PsylmError(f"{path} is empty. It needs a header and a row for each observation.")
+
+    def row(number: int) -> list[str]:
+        return cells[starts[number] : starts[number + 1]].to_pylist()
+
+    remarks = pc.starts_with(cells.take(starts[used]), "#").to_numpy(zero_copy_only=False)
+    if header is None:
+        candidates = (used if remarks.all() else used[~remarks])[:SAMPLE]
+        top = candidates[_find_header([row(number) for number in candidates])]
+        if top - 1 in used and widths[top - 1] == widths[top] and all(row(top - 1)) and any(map(_is_number, row(top))):
+            top -= 1  # a header that starts with "#"
+    elif header in rows.lines[used]:
+        top = int(np.searchsorted(rows.lines, header))
+    else:
+        raise PsylmError(f"header={header!r} is not a line of {path} that holds anything. Lines count from 1.")
+    names = row(top)
+    if len(names) > MAX_COLUMNS:
+        raise PsylmError(f"{path}, line {rows.lines[top]}: more than {MAX_COLUMNS:,} columns. Save it as Parquet.")
+    if header is None and all(map(_is_number, filter(None, names))):
+        raise PsylmError(f"{path}, line {rows.lines[top]}: numbers where column names should be. Add a header line.")
+
+    body = used[(used > top) & ~(remarks & (widths[used] < len(names)))]
+    if len(body) and rows.separator in (" ", "\t") and (widths[body] == len(names) + 1).all():
+        lasts, firsts = cells.take(starts[body + 1] - 1), cells.take(starts[body])
+        if pc.any(pc.not_equal(lasts, "")).as_py() and len(pc.unique(firsts)) == len(body):
+            names = ["", *names]  # R's row names
+    while not names[-1] and len(body) and widths[body].min() < len(names):
+        names.pop()
+    for number in body[widths[body] != len(names)]:
+        if widths[number] < len(names) or any(row(number)[len(names) :]):
+            raise PsylmError(
+                f"{path}, line {rows.lines[number]}: {widths[number]} cells, but the header on line {rows.lines[top]} "
+                f"has {len(names)}. Give every row a cell for each column, and enclose in quotation marks any cell "
+                f"that contains {rows.separator!r}. If the file was cut short, fetch it again."
+            )
+
+    columns = {}
+    labels = _unescape(pa.array(names, pa.string())).to_pylist()
+    labels = [" ".join(label.split()) or f"column_{place}" for place, label in enumerate(labels, 1)]
+    if repeated := [label for label, count in Counter(labels).items() if count > 1]:
+        raise PsylmError(f"{path}, line {rows.lines[top]}: two columns are named {repeated[0]!r}. Rename one.")
+    headers = np.full(len(body), len(names) > 1)
+    for place, (name, label) in enumerate(zip(names, labels, strict=True)):
+        column = cells.take(starts[body] + place)
+        if headers.any():
+            headers &= pc.equal(pc.utf8_ltrim(column, "\ufeff"), name).to_numpy(zero_copy_only=False)
+        if name or pc.any(pc.not_equal(column, "")).as_py():
+            columns[label] = pd.array(_unescape(column) if rows.separator else column, dtype="str")
+    table = pd.DataFrame(columns, index=pd.Index(rows.lines[body], name="line"))
+    return table[~headers] if headers.any() else table
+
+
+def _find_header(sample: list[list[str]]) -> int:
+    """The first row that is fuller than a title (one cell) or a note (a name and a value)."""
+    counts = [sum(map(bool, row)) for row in sample]
+    enough = min(3, int(np.ceil(np.median(counts[len(counts) // 2 :]))))
+    for number, row in enumerate(sample):
+        sole_column = counts[number] == 1 and "".join(row).lower() in ("word", "sentence", "text")
+        above_numbers = number + 1 < len(sample) and counts[number + 1] >= enough and _is_number(sample[number + 1][0])
+        if counts[number] >= enough or sole_column or (counts[number] == enough - 1 and above_numbers):
+            return number
+    return 0
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?\d[\d.,]*", cell))
+
+
+def _unescape(column: pa.Array) -> pa.Array:
+    if not pc.any(pc.starts_with(column, "'")).as_py():
+        return column
+    return pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")

@@ -1,0 +1,160 @@
+"""Reading a table from any of the formats that researchers keep them in."""
+
+import io
+import json
+import re
+import warnings
+from collections import Counter
+from collections.abc import Collection
+from pathlib import Path
+from typing import Literal
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from psylm.errors import PsylmError, check_option, listing, suggestion
+from psylm.tables.cells import file_format, read_rows, table_cells
+from psylm.tables.rows import Quotes
+from psylm.tables.text import read_bytes
+from psylm.tables.values import typed
+from psylm.tables.words import RESERVED
+
+PARQUET = (".parquet", ".pq")
+R_FILES = (".rds", ".rda", ".rdata")
+KNOWN_NAMES = (*RESERVED, "surprisal", "length", "log_freq")
+
+
+def read_table(
+    path: str | Path,
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: Literal[".", ","] | None = None,
+    quotes: Quotes = "auto",
+    sheet: str | None = None,
+    header: int | None = None,
+    text: Collection[str] = (),
+    names: Literal["standard", "verbatim"] = "standard",
+) -> pd.DataFrame:
+    """Read a table from CSV, TSV, XLSX, XLS, ODS, Parquet, RDS or RDA, any of them gzipped.
+
+    Separators, decimal commas, line ends, a title above the header and empty rows are recognised. Words such as
+    None, NA or 1990 and ids such as 007 stay text, while NA in a column of numbers is missing. What could be read
+    in two ways is an error that names the line and the option that settles it.
+
+    Args:
+        path: The file. Its extension gives the format; an unknown extension means delimited text.
+        encoding: For text that is neither Unicode nor Windows-1252, such as "cp1250" or "big5".
+        separator: The character between cells, if not the one that is found.
+        decimal: The decimal mark, for a file whose numbers all look like 1,234 or 1.234.
+        quotes: "csv" if quotation marks enclose cells, "text" if they belong to the words.
+        sheet: The worksheet, or the object in an RDA file, where there are several.
+        header: The line that holds the column names, from 1, if not the one that is found.
+        text: Columns to keep as text, whatever they look like.
+        names: "standard" respells the word table's own columns (`RT` as `rt`, `Word ID` as `word_id`) in a text
+            file or worksheet that has words, positions, or subjects and times. "verbatim" respells none.
+
+    Examples:
+        >>> path = getfixture("tmp_path") / "times.csv"
+        >>> _ = path.write_text("Pilot study\\nSubject;Word;RT\\n007;None;312,5\\n007;left.;NA\\n")
+        >>> psylm.read_table(path)
+          subject   word     rt
+        0     007   None  312.5
+        1     007  left.    NaN
+    """
+    check_option("decimal", decimal, (None, ".", ","))
+    check_option("names", names, ("standard", "verbatim"))
+    if not isinstance(path, str | Path):
+        raise PsylmError(f"read_table needs the name of a file, not {type(path).__name__}.")
+    path = Path(path).expanduser()
+    if file_format(path) in PARQUET:
+        return _read_parquet(path)
+    if file_format(path) in R_FILES:
+        return _read_r(path, sheet, encoding)
+    if file_format(path) in (".json", ".jsonl"):
+        raise PsylmError(f"{path} is JSON, not a table. For a runner's results, use psylm.read_spr.")
+
+    rows = read_rows(path, encoding, separator, quotes, sheet)
+    cells, separator = table_cells(rows, path, header), rows.separator
+    del rows
+    _refuse_total(cells, path)
+    standard = standard_names(cells.columns)
+    cells = cells.rename(columns=standard)
+    text = [standard.get(name, name) for name in ([text] if isinstance(text, str) else text)]
+    for name in set(text) - set(cells):
+        raise PsylmError(f"text= names {name!r}, which is not a column of {path}. {suggestion(name, cells)}")
+    table = typed(cells, path, text=text, decimal=decimal, separator=separator).reset_index(drop=True)
+    # A table of some other kind keeps its names, so that a formula written for it in R still works.
+    if names == "verbatim" or not ("word" in table or "position" in table or {"subject", "rt"} <= set(table)):
+        return table.rename(columns={new: old for old, new in standard.items()})
+    return table
+
+
+def standard_names(names: Collection[str]) -> dict[str, str]:
+    """The word table's spelling of each name that differs from it only in case or spacing, where that is free."""
+    folded = {name: re.sub(r"[\s.-]+", "_", name.lower()) for name in names}
+    counts = Counter(folded.values())
+    return {name: new for name, new in folded.items() if new in KNOWN_NAMES and counts[new] == 1}
+
+
+def _refuse_total(cells: pd.DataFrame, path: Path) -> None:
+    """A row of totals would pass for one more subject."""
+    if len(cells) < 3 or cells.columns[0].lower() in ("word", "text", "sentence"):
+        return
+    label, above = cells.iloc[-1, 0], cells.iloc[:-1]
+    if re.fullmatch(r"(?i)(grand )?(total|sum|mean|average):?", label) and label not in above.iloc[:, 0].array:
+        gaps = (cells.iloc[-1] == "") & (above != "").all()
+        if gaps.any() or above.iloc[:, 0].str.isdigit().all():
+            raise PsylmError(f"{path}, line {cells.index[-1]}: {label!r} is a summary, not data. Delete that row.")
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        with pq.ParquetFile(pa.BufferReader(read_bytes(path)) if path.suffix.lower() == ".gz" else path) as file:
+            stored = file.read()
+        table = stored.to_pandas()
+        saved = json.loads((stored.schema.metadata or {}).get(b"psylm", "{}"))
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise PsylmError(f"Cannot read {path} as Parquet: {error}") from error
+    for name, factor in saved.get("factors", {}).items():
+        if name in table:  # another program may have changed the table and passed our metadata on
+            levels = dict.fromkeys([*factor["levels"], *table[name].dropna().unique()])
+            table[name] = pd.Categorical(table[name].astype(object), list(levels), factor["ordered"])
+    if "record" in saved:
+        table.attrs["psylm"] = saved["record"]
+    return table
+
+
+def _read_r(path: Path, name: str | None, encoding: str | None) -> pd.DataFrame:
+    import rdata
+
+    data = read_bytes(path)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about classes, such as tibble, that are read as plain data frames
+            parsed = rdata.parser.parse_file(io.BytesIO(data), extension=file_format(path))
+            content = rdata.conversion.convert(parsed, default_encoding=encoding or "utf-8")
+    except Exception as error:  # the parser fails in many ways on a damaged file
+        raise PsylmError(f"Cannot read {path} as R data ({error!r}). Save it again with saveRDS.") from error
+    objects = content if isinstance(content, dict) else {name: content}
+    tables = {key: value for key, value in objects.items() if isinstance(value, pd.DataFrame)}
+    if not tables:
+        raise PsylmError(f"{path} holds no data frame. In R, save one with saveRDS(as.data.frame(x), file).")
+    if name is None and len(tables) > 1:
+        raise PsylmError(f"{path} holds several data frames: {listing(tables)}. Name one with sheet=.")
+    if name is not None and name not in tables:
+        raise PsylmError(f"{path} has no data frame {name!r}. {suggestion(name, tables)}")
+    table = tables[name] if name is not None else next(iter(tables.values()))
+    return pd.DataFrame({str(key): _plain(column) for key, column in table.reset_index(drop=True).items()})
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """An R vector with the type that it would have had in a text file. Factors keep their levels."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.cat.rename_categories([str(level) for level in column.cat.categories])
+    if pd.api.types.is_bool_dtype(column):
+        return column if column.hasnans else column.astype(bool)
+    if pd.api.types.is_numeric_dtype(column):
+        return column.astype(float if column.hasnans or column.dtype.kind == "f" else "int64")
+    return column.astype("str") if pd.api.types.is_string_dtype(column.dropna()) else column

@@ -1,12 +1,125 @@
 """Exclusions that remove no row, and the ledger of what each rule took."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from psylm.tables.words import provenance, require_columns
+from psylm.errors import PsylmError, check_option, warn
+from psylm.humans.responses import as_names, ratio
+from psylm.humans.rules import RULES, Scope, check_rules
+from psylm.tables.words import first_rows, group_codes, provenance, require_columns, trial_keys
+
+
+def exclude(
+    data: pd.DataFrame,
+    *,
+    response: str | Iterable[str] = "rt",
+    by: str | Iterable[str] | None = None,
+    scale: Literal["raw", "log"] = "raw",
+    **rules: Any,
+) -> pd.DataFrame:
+    """Exclude subjects, trials and values, by rules that apply in the order in which you write them.
+
+    No row is removed: the response becomes missing, its original is kept as `<response>_raw`, and `excluded` names
+    the first rule that applied. Each rule sees only the values that the rules before it left.
+
+    Args:
+        data: Human data, with a row for each word, region or trial.
+        response: The column to clean. With several, the rules look at the first, and all become missing.
+        by: The cells of `sd` and `mad`: by default experiment, condition and region (or, lacking that, position).
+        scale: "log" takes the means and spreads of `sd`, `mad` and `subject_sd` over logarithms.
+        **rules: Any of these. None and False switch a rule off.
+
+            - `accuracy=0.8`: subjects who answered a smaller share of their questions correctly.
+            - `subject_median=(150, 1000)`: subjects whose median lies outside these limits (one may be None).
+            - `subject_sd=2.5`: subjects whose mean lies further than this many SDs from the subjects' mean.
+            - `wrong_answers=True`: trials whose question was answered wrongly.
+            - `where={"experiment": "rc", "item": [3, 7]}`: rows that match in all of these columns.
+            - `below=100`, `above=3000`: values beyond a limit, in the response's unit.
+            - `sd=2.5`: values further than this many SDs from their cell's mean.
+            - `mad=3`: values further than this many scaled median absolute deviations from their cell's median
+              (Leys et al. 2013).
+
+    Examples:
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"subject": 1, "item": 1, "position": [1, 2, 3], "rt": [40, 350, 5200]})
+        >>> psylm.exclude(data, below=100, above=3000)[["rt", "rt_raw", "excluded"]]
+              rt  rt_raw   excluded
+        0    NaN      40   rt < 100
+        1  350.0     350        NaN
+        2    NaN    5200  rt > 3000
+    """
+    responses = as_names(response)
+    require_columns(data, [*(responses or ["rt"]), *as_names(by)], "exclude")
+    check_option("scale", scale, ("raw", "log"))
+    checked = check_rules(rules)
+    if not responses or data.empty:
+        raise PsylmError("exclude needs a response column and at least one row.")
+    data = data.copy(deep=False)
+    for name, value in checked.items():
+        scope = Scope(data, responses[0], None if by is None else as_names(by), scale)
+        rows, label, details = RULES[name](scope, value)
+        left = data[responses[0]].notna().to_numpy()
+        if left.any() and rows[left].all():
+            raise PsylmError(
+                f"The rule {name}={rules[name]!r} ({label}) would exclude all that is left. Check its unit."
+            )
+        if name in ("below", "above", "sd", "mad") and rows[left].sum() > max(left.sum() / 4, 10):
+            warn(f"The rule {label} excludes {rows[left].mean():.0%} of the values. Is that limit in the data's unit?")
+        data = mark_excluded(data, rows, label, response=responses)
+        entry = {"label": label, "rule": name, "value": value, "response": responses, **details}
+        data.attrs["psylm"].setdefault("exclusions", []).append(entry)
+    return data
+
+
+def exclusions(data: pd.DataFrame, *, by: str | Iterable[str] | None = None) -> pd.DataFrame:
+    """The ledger: what each rule excluded in each condition. A row counts under the first rule that took it.
+
+    Args:
+        data: A table from `exclude`, or from a loader that marks rejected rows.
+        by: The columns to split by: experiment and condition, unless you name others. `by=[]` gives totals.
+
+    Returns:
+        A row for each rule, in order of use, and each group: `excluded` rows, the group's `total` rows, `percent`,
+        and the `trials` and `subjects` of which this rule took the group's last row.
+
+    Examples:
+        >>> import pandas as pd
+        >>> data = pd.DataFrame({"subject": [1, 1, 2, 2], "condition": list("abab"), "rt": [40, 350, 410, 390]})
+        >>> psylm.exclusions(psylm.exclude(data, below=100))
+               rule condition  excluded  total  percent  trials  subjects
+        0  rt < 100         a         1      2     50.0       1         1
+        1  rt < 100         b         0      2      0.0       0         0
+    """
+    require_columns(data, as_names(by), "exclusions")
+    keys = [key for key in ("experiment", "condition") if key in data] if by is None else as_names(by)
+    ledger, group = rules_applied(data), group_codes(data, keys)
+    labels = data[keys].iloc[first_rows(group)].reset_index(drop=True)
+    rules, groups = len(ledger.categories), len(labels)
+    step = np.where(ledger.codes < 0, rules, ledger.codes.astype(int))  # rows that stay come after every rule
+    order = labels.sort_values(keys).index.to_numpy() if keys else np.arange(groups)
+
+    def count(steps: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        counts = np.bincount(steps * groups + owners, minlength=(rules + 1) * groups)
+        return counts.reshape(rules + 1, groups)[:rules, order].ravel()
+
+    def emptied(unit_keys: list[str]) -> np.ndarray:
+        unit = group_codes(data, [*keys, *unit_keys])
+        last = np.zeros(unit.max(initial=-1) + 1, dtype=int)
+        np.maximum.at(last, unit, step)
+        return count(last, group[first_rows(unit)])
+
+    result = labels.iloc[np.tile(order, rules)].reset_index(drop=True)
+    result.insert(0, "rule", ledger.categories.repeat(groups))
+    excluded, total = count(step, group), np.tile(np.bincount(group)[order], rules)
+    result = result.assign(excluded=excluded, total=total, percent=100 * ratio(excluded, total))
+    result["trials"] = emptied(trial_keys(data))
+    if "subject" in data:
+        result["subjects"] = emptied(["subject"])
+    return result
 
 
 def mark_excluded(

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, check_option, listing
+from psylm.stimuli.items import FILLER, PRACTICE, Text, between_item_sets, combine, rows_of, split_texts
 from psylm.stimuli.ordering import Constraints, Kind, Undecided, fillers_short, find_order, run_counts
-from psylm.stimuli.texts import FILLER, PRACTICE, Text, between_item_sets, combine, rows_of, split_texts
 from psylm.tables.words import with_columns
 
 MOST_TRIALS = 1_000_000  # over all lists
 MOST_ROWS = 20_000_000
+MOST_SPACING = 100
 
 Tables = pd.DataFrame | Sequence[pd.DataFrame]
 
@@ -91,8 +92,8 @@ def make_lists(
     counts = [{kind: len(members) for kind, members in pool.items()} for pool in pools]
     usual = int(FILLER in roles.values())
     constraints = Constraints(
-        spacing=usual if spacing == "auto" else _whole("spacing", spacing, 0),
-        opening=usual if opening == "auto" else _whole("opening", opening, 0),
+        spacing=usual if spacing == "auto" else _whole("spacing", spacing, 0, MOST_SPACING),
+        opening=usual if opening == "auto" else _whole("opening", opening, 0, MOST_SPACING),
         max_condition_run=_run_limit("max_condition_run", max_condition_run, counts),
         max_answer_run=_run_limit("max_answer_run", max_answer_run, counts),
     )
@@ -111,9 +112,11 @@ def make_lists(
     return _lay_out(table, rows, orders, record)
 
 
-def _whole(name: str, value: object, least: int) -> int:
+def _whole(name: str, value: object, least: int, most: float = math.inf) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise PsylmError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    if int(value) > most:
+        raise PsylmError(f"{name} must be at most {most}, not {value}.")
     return int(value)
 
 

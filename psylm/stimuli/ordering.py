@@ -6,6 +6,7 @@ restarts, which makes the search complete.
 """
 
 import itertools
+import operator
 import random
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -174,12 +175,14 @@ class _Search:
             for count, wait in zip(left, waits, strict=False)
         ]
         for (longest, tallies), (current, length) in zip(self.limits, runs, strict=True):
-            total = sum(left[tallies])
-            for count in left[tallies]:
-                room = longest * (total - count + 1) + 1
-                urgency.append(room / (room - count))
+            counts = left[tallies]
+            total = sum(counts)
+            shares = [1 / (1 - count / (longest * (total - count + 1) + 1)) for count in counts]
             if length == longest:
-                urgency[current] = 0.0
+                shares[current - tallies.start] = 0.0
+            # Scaled, so that a limit chooses among its own trials and takes no turns from the others.
+            scale = total / (sum(map(operator.mul, counts, shares)) or 1)
+            urgency += [share * scale for share in shares]
         urgency.append(1.0)
         return [
             count * urgency[group] * urgency[condition] * urgency[answer]

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, listing
+from psylm.tables.texts import positions
 from psylm.tables.words import first_rows, group_codes, key_text, locate, provenance, require_columns, text_keys
 
 FILLER = "filler"
@@ -74,7 +75,7 @@ def split_texts(table: pd.DataFrame, purpose: str) -> tuple[list[Text], np.ndarr
         Text(number, experiments[code], items[code], conditions[code], answers[code] or None, start, length)
         for number, (code, start, length) in enumerate(zip(order, starts, lengths, strict=False))
     ]
-    return texts, np.lexsort((table["position"].to_numpy(), np.argsort(order)[codes]))
+    return texts, np.lexsort((positions(table), np.argsort(order)[codes]))
 
 
 def _natural(label: str) -> tuple[list[Any], str]:

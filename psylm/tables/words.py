@@ -51,11 +51,15 @@ def first_rows(codes: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
+def label_text(value: object) -> str:
+    """A key or a factor's level as the text by which it is compared: 3, 3.0 and "3" are all "3"."""
+    return str(int(value)) if isinstance(value, float | np.floating) and float(value).is_integer() else str(value)
+
+
 def key_text(column: pd.Series) -> pd.Series:
-    """A key column as the text by which keys are compared: 3, 3.0 and "3" are all "3", and missing is ""."""
+    """A key column as `label_text`, with "" for missing."""
     codes, distinct = pd.factorize(column)
-    labels = [str(int(v)) if isinstance(v, float | np.floating) and float(v).is_integer() else str(v) for v in distinct]
-    return pd.Series(pd.array([*labels, ""], dtype="str").take(codes), index=column.index)
+    return pd.Series(pd.array([*map(label_text, distinct), ""], dtype="str").take(codes), index=column.index)
 
 
 def word_ids(table: pd.DataFrame) -> pd.Series:

@@ -1,0 +1,87 @@
+"""An experiment folder for Linger (Rohde, version 2.94)."""
+
+import re
+
+from psylm.errors import PsylmError
+from psylm.stimuli.exporters.folder import Files, asset
+from psylm.stimuli.exporters.settings import Settings
+from psylm.stimuli.exporters.trials import KEYS, Experiment, Text
+
+_SPACE = r"\s\u180e\u200b\u2060\ufeff"  # all that Tcl takes for a space
+_TCL = r"{}\[\]$;\\\""
+
+
+def files(experiment: Experiment, settings: Settings) -> Files:
+    """The items, and the scripts that make Linger show psylm's lists in place of its own rotation."""
+    _check(experiment, settings)
+    yes, no = settings.choices or (None, None)
+    preferences = {
+        "PreDelay": settings.gap,
+        "RightToLeft": int(experiment.texts[0].rtl),
+        "PressKey": settings.messages["continue"],
+    }
+    if yes and no:
+        keys = "        ".join(f"{choice.key.upper()}: {choice.label}" for choice in settings.choices)
+        preferences |= {"Yes": yes.answer, "No": no.answer, "YesKey": yes.key, "NoKey": no.key, "QuestionKeys": keys}
+    if settings.font:
+        preferences["TextFont"] = f"-family {{{settings.font}}} -size -20"
+    lines = [f"set {name} {_quoted(value)}" for name, value in preferences.items()]
+    lines += [
+        f"set Message({name}) {_quoted(settings.messages[name])}" for name in ("practice", "start", "break", "wrong")
+    ]
+    lines += ["", "# Each list's name and trials: the item, the message before it, and whether it gives feedback."]
+    lines.append("set Lists {")
+    for name in experiment.lists:
+        steps = (
+            f"    {_name(experiment.texts[step.text])} {step.message or '-'} {int(step.feedback)}"
+            for step in settings.steps(experiment, name)
+        )
+        lines += [f"  {{{name} {{", *steps, "  }}"]
+    return {
+        "items": "\n".join(
+            map(_item, sorted(experiment.texts, key=lambda text: (text.experiment, len(text.item), text)))
+        ),
+        "preferences": "\n".join([asset("linger.tcl"), *lines, "}\n"]),
+        "introduction": "".join(f"instruct {_quoted(page)}\n" for page in settings.instructions),
+        "conclusion": f"command {_quoted(settings.messages['thanks'])}\n",
+    }
+
+
+def _check(experiment: Experiment, settings: Settings) -> None:
+    experiment.refuse(["words"], "[_|@]", "which marks joins, splits and tags in Linger")
+    experiment.refuse(["words"], f"(?! )[{_SPACE}]", "at which Linger would split it")
+    experiment.refuse(["regions"], f"[|{_SPACE}]", "which would end its tag in Linger")
+    experiment.refuse(KEYS, f"^#|[:{_SPACE}{_TCL}]", "which Linger cannot have in an item's name")
+    experiment.refuse(["question"], f"^#|[{_TCL}]", "which Linger would not show as written")
+    experiment.refuse([*KEYS, "words", "regions", "question"], "[^\0-\uffff]", "which Linger's Tcl cannot hold")
+    if len(settings.choices) > 2 or any(re.search(f"[{_SPACE}{_TCL}]", choice.answer) for choice in settings.choices):
+        raise PsylmError("Linger's questions need two choices of one plain word each. Their labels may be longer.")
+    names = set()
+    for text in experiment.texts:
+        if text.question and not text.answer:
+            raise PsylmError(f"In {text.place}, the question has no answer, and Linger needs one. Add it.")
+        if text.rtl != experiment.texts[0].rtl:
+            raise PsylmError(
+                f"The text of {text.place} runs in another direction than that of {experiment.texts[0].place}, and "
+                'Linger has one direction for all. Choose it with direction="ltr" or "rtl".'
+            )
+        if _name(text) in names:
+            raise PsylmError(f"The text or question of {text.place} differs between trials. Give each its own item.")
+        names.add(_name(text))
+
+
+def _name(text: Text) -> str:
+    return f"{text.experiment}:{text.item}:{text.condition}"
+
+
+def _item(text: Text) -> str:
+    tagged = zip(text.words, text.regions, strict=True)
+    line = (" " if text.spaced else "|").join(word.replace(" ", "_") + (tag and f"@{tag}") for word, tag in tagged)
+    escape = "\\" if line[0] in "#?!*%\\" else ""
+    question = f"? {text.question} {text.answer}\n" if text.question else ""
+    return f"# {text.experiment} {text.item} {text.condition}\n{escape}{line}\n{question}"
+
+
+def _quoted(value: object) -> str:
+    """A Tcl string in which nothing is substituted."""
+    return '"' + re.sub(r'[\\"$\[\]{}]', r"\\\g<0>", str(value)).replace("\n", r"\n") + '"'

@@ -1,0 +1,46 @@
+"""Conditions files for PsychoPy, and a script that runs them."""
+
+import csv
+import io
+import json
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from psylm.stimuli.exporters.folder import Files, asset
+from psylm.stimuli.exporters.settings import Settings
+from psylm.stimuli.exporters.trials import KEYS, Experiment
+from psylm.tables.cells import FORMULA
+
+# Builder makes a variable of each column, and `list`, `trial` and `text` would shadow names that it uses.
+_COLUMNS = ("psylm_list", "psylm_trial", *KEYS, "words", "regions", "question", "answer")
+_DISPLAY = ("message_before", "gives_feedback", "right_to_left", "spaced")
+
+
+def files(experiment: Experiment, settings: Settings) -> Files:
+    """The script, its settings, and a conditions file for each list, with a row per trial in order."""
+    cells = [*KEYS, "question", "answer"]
+    experiment.refuse([*cells, "words", "regions"], r"\\n", "which PsychoPy turns into a line break")
+    experiment.refuse(cells, r"^\[(?=.*\]$)", "which makes PsychoPy run it as code")
+    experiment.refuse(cells, r"^=|^[+@-](?=.*\()", "which makes it a formula in a spreadsheet")
+    words = pa.array(sorted({word for text in experiment.texts for word in text.words}))
+    formulas = words.filter(pc.match_substring_regex(words, f"^{FORMULA}")).to_pylist()
+    shown = {**settings.shown(), "lists": list(experiment.lists), "formula_like": formulas}
+    return {
+        "experiment.py": asset("psychopy.py.txt"),
+        "settings.json": json.dumps(shown, ensure_ascii=False, indent=1),
+        **{f"list_{name}.csv": _conditions(experiment, settings, name) for name in experiment.lists},
+    }
+
+
+def _conditions(experiment: Experiment, settings: Settings, name: str) -> str:
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow([*_COLUMNS, *_DISPLAY])
+    for step in settings.steps(experiment, name):
+        text = experiment.texts[step.text]
+        words, regions = (json.dumps(values, ensure_ascii=False) for values in (text.words, text.regions))
+        keys = (name, step.trial, text.experiment, text.item, text.condition)
+        display = (step.message, int(step.feedback), int(text.rtl), int(text.spaced))
+        writer.writerow([*keys, words, regions, text.question, text.answer, *display])
+    return "\ufeff" + file.getvalue()  # the mark tells Excel that this is UTF-8

@@ -1,0 +1,220 @@
+"""What participants see and press besides the texts themselves."""
+
+import numbers
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from psylm.errors import PsylmError, check_option, listing, suggestion
+from psylm.stimuli.exporters.trials import Experiment, Text, script_of
+
+Feedback = Literal["practice", "always", "never"]
+
+MESSAGES = {
+    "continue": "Press the space bar to continue.",
+    "practice": "First, some practice.",
+    "start": "That was the practice. The experiment begins now.",
+    "wrong": "That answer was wrong. Please read carefully.",
+    "break": "You may take a short break now.",
+    "thanks": "That is the end of the experiment. Thank you!",
+    "resume": "You have already begun this experiment. It will go on from where you stopped.",
+    "bad_list": "This link is not valid. Please ask the researcher for the right one.",
+    "other_list": "This participant has already begun with another link. Please use that link, or ask the researcher.",
+    "not_loaded": "The experiment could not be loaded. Please check your connection and reload the page.",
+    "saving": "Saving your results. Please keep this page open.",
+    "failed": "Your results could not be sent. Please try again, or download them and send the file to the researcher.",
+    "downloaded": "Your results are being saved in your downloads folder. Please give that file to the researcher.",
+    "retry": "Try again",
+    "download": "Download the results",
+    "finish": "Complete the study",
+}
+_INSTRUCTIONS = (
+    "In this experiment you will read sentences, a little at a time. You will need a keyboard.\n\n"
+    "At first, each sentence is hidden and you see only lines. Press the space bar to see the first word. Each "
+    "further press shows the next word and hides the one before, and you cannot go back.\n\n"
+    "Read silently, at your natural pace, and make sure that you understand. If you need to rest, do so before the "
+    "first word of a sentence."
+)
+_YES_NO = (
+    "yes/no",
+    "y/n",
+    "true/false",
+    "oui/non",
+    "ja/nein",
+    "ja/nee",
+    "sí/no",
+    "sì/no",
+    "sim/não",
+    "да/нет",
+    "是/否",
+)
+
+
+class Choice(NamedTuple):
+    """One way to answer a question."""
+
+    key: str
+    answer: str  # as the word table spells it
+    label: str  # as participants see it
+
+
+class Step(NamedTuple):
+    """One trial of a list, with the name of the message shown before it ("" if none)."""
+
+    trial: int
+    text: int
+    message: str
+    feedback: bool
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The checked options of `export`."""
+
+    instructions: list[str]
+    messages: dict[str, str]
+    choices: list[Choice]
+    feedback: Feedback
+    break_every: int | None
+    gap: int
+    font: str | None
+    results: str
+    completion_url: str | None
+    jspsych_folder: Path | None
+
+    def steps(self, experiment: Experiment, name: str) -> Iterator[Step]:
+        """A list's trials, with their announcements, breaks and feedback."""
+        practising, done = False, 0
+        for trial, index in experiment.lists[name]:
+            practice = experiment.texts[index].practice
+            if practice != practising:
+                message = "practice" if practice else "start"
+            else:
+                message = "break" if done and self.break_every and done % self.break_every == 0 else ""
+            practising, done = practice, done + (not practice)
+            yield Step(trial, index, message, self.feedback == "always" or (self.feedback == "practice" and practice))
+
+    def shown(self) -> dict[str, Any]:
+        """The settings that a runner's script reads, as plain data."""
+        return {
+            "instructions": self.instructions,
+            "messages": self.messages,
+            "rtl": [text for text in (*self.instructions, *self.messages.values()) if script_of(text) == "rtl"],
+            "choices": [choice._asdict() for choice in self.choices],
+            "gap": self.gap,
+            "font": self.font,
+        }
+
+    def plan(self, experiment: Experiment) -> dict[str, Any]:
+        """The whole experiment as plain data, for a script in a browser."""
+        return {
+            **self.shown(),
+            "completion_url": self.completion_url,
+            "texts": [text._asdict() for text in experiment.texts],
+            "lists": {name: list(self.steps(experiment, name)) for name in experiment.lists},
+        }
+
+
+def make_settings(
+    texts: Sequence[Text],
+    *,
+    instructions: str | Sequence[str] | None,
+    messages: Mapping[str, str] | None,
+    choices: Sequence[str] | Mapping[str, str] | None,
+    keys: Sequence[str],
+    feedback: Feedback,
+    break_every: int | None,
+    gap: int,
+    font: str | None,
+    results: str,
+    completion_url: str | None,
+    jspsych_folder: str | Path | None,
+) -> Settings:
+    """Check the options of `export` against the texts, and fill in the defaults."""
+    check_option("feedback", feedback, ("practice", "always", "never"))
+    for name, value, least in (("gap", gap, 0), ("break_every", 1 if break_every is None else break_every, 1)):
+        if not isinstance(value, numbers.Integral) or int(value) < least:
+            raise PsylmError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    if font is not None and not re.fullmatch(r"\w[\w .+-]*", font):
+        raise PsylmError(f'font must be the name of one font family, such as "Noto Sans", not {font!r}.')
+    # Over plain HTTP, anyone on the way could read the results, and a page served over HTTPS could not send them.
+    if not re.fullmatch(r"download|jatos|(https://\S|http://(localhost|127\.0\.0\.1)[:/]|\.{0,2}/(?!/))\S*", results):
+        raise PsylmError(
+            'results must be "download", "jatos", an address that starts with https://, or one on the page\'s own '
+            f'server such as "./save", not {results!r}.'
+        )
+    if completion_url is not None and not re.fullmatch(r"https?://\S+", completion_url):
+        raise PsylmError(f"completion_url must be an address that starts with https://, not {completion_url!r}.")
+    for name in messages or {}:
+        if name not in MESSAGES:
+            raise PsylmError(f"There is no message called {name!r}. {suggestion(name, MESSAGES)}")
+    offered = _choices(texts, choices, keys)
+    if instructions is None:
+        instructions = _INSTRUCTIONS
+        if offered:
+            presses = " or ".join(f"{choice.key.upper()} for “{choice.label}”" for choice in offered)
+            instructions += f"\n\nA question may follow a sentence. To answer it, press {presses}."
+    pages = list(instructions) if isinstance(instructions, list | tuple) else [instructions]
+    return Settings(
+        [_prose("A page of instructions", page) for page in pages],
+        {name: _prose(f"The message {name!r}", text) for name, text in {**MESSAGES, **(messages or {})}.items()},
+        offered,
+        feedback,
+        None if break_every is None else int(break_every),
+        int(gap),
+        font,
+        results,
+        completion_url,
+        None if jspsych_folder is None else Path(jspsych_folder).expanduser(),
+    )
+
+
+def _prose(what: str, text: object) -> str:
+    """Paragraphs on one line each, so that text typed over several indented lines wraps to the screen."""
+    if not isinstance(text, str) or not text.strip():
+        raise PsylmError(f"{what} must be text, not {text!r}.")
+    return "\n\n".join(re.sub(r"[ \t\r\n]+", " ", part.strip()) for part in re.split(r"\n\s*\n", text.strip()))
+
+
+def _choices(
+    texts: Sequence[Text], choices: Sequence[str] | Mapping[str, str] | None, keys: Sequence[str]
+) -> list[Choice]:
+    asked = [text for text in texts if text.question]
+    if not asked:
+        return []
+    if choices is None:
+        choices = _usual_choices(sorted({text.answer for text in asked} - {""}))
+    labels = dict(choices) if isinstance(choices, Mapping) else {answer: answer for answer in choices}
+    if (
+        isinstance(choices, str)
+        or len(labels) < 2
+        or not all(isinstance(v, str) and v for v in (*labels, *labels.values()))
+    ):
+        raise PsylmError(f'choices must be two or more answers as text, such as ["yes", "no"], not {choices!r}.')
+    letters = [str(key).lower() for key in keys]
+    if not len(labels) == len(letters) == len(set(letters)) or not all(re.fullmatch("[a-z]", key) for key in letters):
+        raise PsylmError(f"keys must be a different letter from A to Z for each of {listing(labels)}, not {keys!r}.")
+    for text in asked:
+        if text.answer and text.answer not in labels:
+            raise PsylmError(
+                f"In {text.place}, the answer {text.answer!r} is not among the choices ({listing(labels)}). "
+                "Correct the answer or the choices."
+            )
+    return [Choice(key, answer, label) for key, (answer, label) in zip(letters, labels.items(), strict=True)]
+
+
+def _usual_choices(answers: list[str]) -> list[str]:
+    """Yes and no in the table's own spelling, or else its two answers."""
+    spellings = {answer.lower(): answer for answer in answers}
+    for pair in (pair.split("/") for pair in _YES_NO):
+        if len(spellings) == len(answers) and set(spellings) <= set(pair):
+            return [spellings.get(word, word) for word in pair]
+    if len(answers) != 2 or len(spellings) != 2:
+        raise PsylmError(
+            f"The questions have the answers {listing(map(repr, answers))}, and every question offers the same "
+            'choices. Spell equal answers alike, or name the choices and their keys: choices=["a", "b", "c"], '
+            'keys="fgh".'
+        )
+    return answers

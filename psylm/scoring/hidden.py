@@ -1,0 +1,151 @@
+"""`activations`: a model's hidden states for each word of a word table."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from psylm.errors import PsylmError
+from psylm.progress import progress
+from psylm.scoring.alignment import ranges
+from psylm.scoring.cache import Cache, cache_folder
+from psylm.scoring.loading import as_model
+from psylm.scoring.passages import Source, gather
+from psylm.scoring.protocol import Options
+from psylm.scoring.scores import TEXTS_AT_ONCE, model_record
+from psylm.tables.texts import Variants
+from psylm.tables.words import group_codes, key_text, locate, require_columns, text_keys, word_ids
+
+LARGEST_IN_MEMORY = 1 << 30  # bytes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Activations:
+    """Hidden states by word and unit.
+
+    Attributes:
+        values: Distinct words × units, in float32. Above 1 GiB it is mapped from a temporary file.
+        words: For each row of `values`, the text's keys, `position`, `word` and `word_id`.
+        units: For each column of `values`, `layer` and `unit`, both from 0. Layer 0 is the embedding.
+        record: How the values were made.
+    """
+
+    values: np.ndarray
+    words: pd.DataFrame
+    units: pd.DataFrame
+    record: dict[str, Any]
+
+    def __repr__(self) -> str:
+        site = "before each word" if self.record["when"] == "before" else f"{self.record['pooling']} token"
+        layers = ", ".join(map(str, self.units["layer"].unique()))
+        shape = f"{len(self.words):,} words × {len(self.units):,} units"
+        return f"<Activations of {self.record['model']}: {shape} (layers {layers}; {site})>"
+
+    def layer(self, layer: int) -> np.ndarray:
+        """One layer's columns of `values`, without a copy."""
+        if not len(columns := np.flatnonzero(self.units["layer"] == layer)):
+            raise PsylmError(f"There is no layer {layer} in {self}.")
+        return self.values[:, columns[0] : columns[-1] + 1]
+
+    def rows(self, table: pd.DataFrame) -> np.ndarray:
+        """The row of `values` for each row of a table, matched by key and checked by word."""
+        keys = [*text_keys(self.words), "position"]
+        require_columns(table, keys, "Matching activations")
+        keys += ["word"] if "word" in table else []
+        both = pd.DataFrame({key: pd.concat([key_text(self.words[key]), key_text(table[key])]) for key in keys})
+        rows = group_codes(both, keys)[len(self.words) :]
+        if (unmatched := rows >= len(self.words)).any():
+            raise PsylmError(
+                f"The activations have no word, or another, at {locate(table, int(unmatched.argmax()))}. "
+                "Take them from a table that has all these words."
+            )
+        return rows
+
+
+def activations(
+    words: Source,
+    model: Any,
+    *,
+    layers: int | Iterable[int] | None = None,
+    pooling: Literal["last", "first", "mean"] = "last",
+    when: Literal["after", "before"] = "after",
+    start_token: bool = True,
+    context: str | None = None,
+    max_context: int | None = None,
+    window: int | None = None,
+    min_context: int | None = None,
+    variants: Variants = "error",
+    **loading: Any,
+) -> Activations:
+    """Get a model's hidden states for each distinct word of a word table.
+
+    Layer 0 is the embedding and layer n the output of block n. A transformer's last layer has its final
+    normalisation applied. The start token's state belongs to no word.
+
+    Args:
+        words: A word table in any row order, a string or a list of strings.
+        model: A model, as for `score`, which also describes the options not listed here.
+        layers: One or several, where -1 is the last. By default all.
+        pooling: Which of a word's tokens stands for it, or their mean.
+        when: "after" reading the word, or "before" it: the one state from which the word is predicted.
+
+    Examples:
+        >>> psylm.activations("The dog barked.", "gpt2", layers=[0, -1])  # doctest: +SKIP
+        <Activations of gpt2: 3 words × 1,536 units (layers 0, 12; last token)>
+    """
+    chosen = None if layers is None else tuple(layers) if isinstance(layers, Iterable) else (layers,)
+    if chosen is not None and not (chosen and all(isinstance(layer, int | np.integer) for layer in chosen)):
+        raise PsylmError(f"layers must be one or more whole numbers, or None for all, not {layers!r}.")
+    limits = {"max_context": max_context, "window": window, "min_context": min_context}
+    options = Options(start_token=start_token, layers=chosen, pooling=pooling, when=when, **limits)  # type: ignore[arg-type]
+    model = as_model(model, loading)
+    passages = gather(words, "activations", context=context, variants=variants, reads=model.reads)
+    record = model_record(model, options, context, Cache(None)) | {"pooling": pooling, "when": when}
+    record.pop("boundary", None)
+
+    # Where each word goes, in the order that the model gets them. Words without a row in the table go nowhere.
+    order = passages.order()
+    destinations = np.full(passages.starts[-1], -1)
+    destinations[passages.places] = np.arange(len(passages.places))
+    destinations = destinations[ranges(passages.starts[:-1][order], passages.starts[1:][order])[0]]
+
+    values, units, done = np.empty((0, 0)), pd.DataFrame(), 0
+    with progress(f"Reading with {record['model']}", len(destinations)) as advance:
+        for first in range(0, len(order), TEXTS_AT_ONCE):
+            texts = [passages.texts[index] for index in order[first : first + TEXTS_AT_ONCE]]
+            for states in model.activate(texts, options):
+                if units.empty:
+                    pairs = [(int(layer), unit) for layer, block in states.items() for unit in range(block.shape[1])]
+                    units = pd.DataFrame(pairs, columns=["layer", "unit"])
+                    values = _allocate(len(passages.places), len(units))
+                block = np.hstack(list(states.values()))
+                rows = destinations[done : done + len(block)]
+                if len(rows) == len(block):
+                    values[rows[rows >= 0]] = block[rows >= 0]
+                done += len(block)
+                advance(len(block))
+    if done != len(destinations):
+        raise PsylmError(f"{record['model']} gave activations for {done:,} words, not for {len(destinations):,}.")
+
+    distinct = passages.distinct.words
+    keys = distinct[[*text_keys(distinct), "position", "word"]]
+    return Activations(values, keys.assign(word_id=distinct.get("word_id", word_ids(keys))), units, record)
+
+
+def _allocate(words: int, units: int) -> np.ndarray:
+    size = 4 * words * units
+    if size <= LARGEST_IN_MEMORY:
+        return np.empty((words, units), np.float32)
+    # The system's temporary folder is often held in memory. The file goes when the array does.
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    if size > shutil.disk_usage(cache_folder()).free:
+        raise PsylmError(
+            f"These activations need {size / 2**30:.1f} GiB, more than {cache_folder()} has free. "
+            "Choose fewer layers, or set PSYLM_CACHE to a folder on a larger disk."
+        )
+    with tempfile.TemporaryFile(dir=cache_folder()) as file:
+        return np.memmap(file, np.float32, "w+", shape=(words, units))

@@ -1,0 +1,111 @@
+"""Word-level LSTMs, from checkpoints in the layout of Gulordava et al. (2018)."""
+
+import pickle
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from psylm.errors import PsylmError, listing
+from psylm.scoring.causal import CausalModel
+from psylm.scoring.heads import Head
+from psylm.scoring.kernels import choose_device
+from psylm.scoring.networks import Network
+from psylm.scoring.vocabulary import Vocabulary
+from psylm.tables.text import read_text
+
+LAYOUT = "encoder.weight, rnn.weight_ih_l0 and so on, decoder.weight and decoder.bias"
+# What a pickled model names. Each is read as an inert stand-in, so that none of them is imported or called.
+PICKLED_NAMES = (
+    "model.RNNModel",
+    "__main__.RNNModel",
+    "torch.nn.modules.dropout.Dropout",
+    "torch.nn.modules.sparse.Embedding",
+    "torch.nn.modules.rnn.LSTM",
+    "torch.nn.modules.linear.Linear",
+    "torch.nn.backends.thnn._get_thnn_function_backend",
+)
+
+
+class _StandIn:
+    """Holds a pickled module's attributes."""
+
+
+class Lstm(Network):
+    """An embedding, stacked LSTM layers and a decoder, from weights by name. Its states start at zero."""
+
+    def __init__(self, weights: Mapping[str, Tensor], device: torch.device) -> None:
+        super().__init__(device)
+        weights = {name: tensor.detach().to(device, torch.float32) for name, tensor in weights.items()}
+        self._embedding = weights.pop("encoder.weight")
+        self._stack = []
+        width = self._embedding.shape[1]
+        # A module for each layer, since a stacked LSTM shows only its last layer's states.
+        while f"rnn.weight_hh_l{len(self._stack)}" in weights:
+            names = ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+            own = {f"{name}_l0": weights.pop(f"rnn.{name}_l{len(self._stack)}") for name in names}
+            layer = nn.LSTM(width, own["weight_hh_l0"].shape[1], batch_first=True, device="meta")
+            layer.to_empty(device=device).load_state_dict(own)
+            self._stack.append(layer.eval())
+            width = layer.hidden_size
+        decoder = nn.Linear(width, len(self._embedding), device="meta")
+        decoder.load_state_dict({name: weights.pop(f"decoder.{name}") for name in ("weight", "bias")}, assign=True)
+        if weights or not self._stack:
+            raise ValueError(f"it has other weights: {listing(weights)}" if weights else "it has no LSTM layer")
+        self.head = Head(decoder.requires_grad_(False), len(self._embedding), device, prepack=True)
+        self.layers = len(self._stack) + 1
+
+    def run(
+        self, ids: Tensor, *, states: bool = False, positions: Tensor | None = None, visible: Tensor | None = None
+    ) -> tuple[Tensor, Sequence[Tensor]]:
+        layers = [self._embedding[ids]]
+        for layer in self._stack:
+            layers.append(layer(layers[-1])[0])
+        return layers[-1], layers
+
+
+def read_lstm(path: Path, vocabulary: Path, device: str | None) -> CausalModel:
+    """Read a pickled model, a state dict or a safetensors file, without running code from it."""
+    try:
+        network = Lstm(_weights(_load(path)), choose_device(device))
+    except (KeyError, ValueError, RuntimeError, IndexError) as error:
+        reason = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
+        raise PsylmError(f"{path} is not an LSTM with the weights {LAYOUT}: {reason}.") from error
+    words = read_text(vocabulary).split()
+    if not len(words) == len(set(words)) == network.head.size:
+        raise PsylmError(
+            f"{vocabulary} has {len(words):,} words ({len(set(words)):,} distinct), but {path.name} has "
+            f"{network.head.size:,}. Pass the list that it was trained with as vocabulary=."
+        )
+    return CausalModel(network, Vocabulary(words, ["<eos>"]))
+
+
+def _load(path: Path) -> Any:
+    # Torch looks stand-ins up by object, so each name needs its own.
+    stand_ins = [(type("StandIn", (_StandIn,), {}), name) for name in PICKLED_NAMES]
+    try:
+        if path.suffix == ".safetensors":
+            return safetensors.torch.load_file(path)
+        with torch.serialization.safe_globals(list(stand_ins)), warnings.catch_warnings(action="ignore"):
+            return torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:  # a file of another kind can fail anywhere in the unpickler
+        cause = "it holds more than weights and known layers" if isinstance(error, pickle.UnpicklingError) else error
+        raise PsylmError(
+            f"Cannot read {path} as an LSTM checkpoint without running code from it ({str(cause)[:200]}). Save one "
+            "with torch.save(model.state_dict(), path). For a Hugging Face model give its folder, and for an n-gram "
+            "model a file ending in .arpa."
+        ) from error
+
+
+def _weights(saved: Any, prefix: str = "") -> dict[str, Tensor]:
+    """The tensors of a state dict or of a tree of pickled modules, by dotted name."""
+    if isinstance(saved, Tensor):
+        return {prefix[:-1]: saved}
+    if isinstance(saved, _StandIn):
+        saved = {**vars(saved).get("_parameters", {}), **vars(saved).get("_modules", {})}
+    children = saved.items() if isinstance(saved, Mapping) else ()
+    return {name: tensor for key, child in children for name, tensor in _weights(child, f"{prefix}{key}.").items()}

@@ -1,0 +1,224 @@
+"""`score`: any model's values for each word of a word table."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from psylm.errors import PsylmError, check_option, listing, suggestion
+from psylm.progress import progress
+from psylm.scoring.cache import Cache, digest
+from psylm.scoring.loading import as_model
+from psylm.scoring.passages import Passages, Source, gather
+from psylm.scoring.protocol import Model, Options, Prediction, Text, whole_number
+from psylm.tables.texts import Variants
+from psylm.tables.words import with_columns
+
+NATS_PER_UNIT = {"bits": math.log(2), "nats": 1.0}
+IN_NATS = ("surprisal", "entropy", "entropy_reduction", "pll")
+TEXTS_AT_ONCE = 4096
+
+
+def score(
+    words: Source,
+    model: Any,
+    *,
+    measures: str | Sequence[str] | None = None,
+    unit: Literal["bits", "nats"] = "bits",
+    boundary: Literal["trailing", "leading"] = "trailing",
+    start_token: bool = True,
+    lags: int = 0,
+    name: str | None = None,
+    context: str | None = None,
+    max_context: int | None = None,
+    window: int | None = None,
+    min_context: int | None = None,
+    top: int = 5,
+    variants: Variants = "error",
+    cache: bool = True,
+    **loading: Any,
+) -> pd.DataFrame:
+    """Add each word's surprisal, or a model's other measures, to a word table.
+
+    Each text is tokenised once as it is displayed, and scored once however many subjects read it.
+
+    Args:
+        words: A word table in any row order, a string or a list of strings.
+        model: A Hugging Face name, a folder or file (see `load_model`), or a `Model`. Several, as a list or as a
+            dict by name, write `surprisal_<name>`.
+        measures: Any of "surprisal", "probability", "rank" (of the word's first token, from 1), "entropy" (of the
+            next token, before the word), "entropy_reduction" (before minus after), "state_change" (the distance
+            that the last layer moves), "continuations" (the `top` likeliest tokens in the word's place) and
+            "tokens" (their number). By default, the model's own: `surprisal`, or `pll` for a masked model.
+        unit: Of surprisal, entropy and pseudo-log-likelihood.
+        boundary: "trailing" counts the whitespace after a word as part of it, so that word probabilities sum to 1
+            (Pimentel & Meister 2024; Oh & Schuler 2024). "leading" sums its tokens, as most earlier work did.
+        start_token: Whether one start token precedes each text. Without it the first word is NaN.
+        lags: Also add the values of this many previous words, as `surprisal_lag1` and so on.
+        name: A suffix for the new columns.
+        context: What precedes each text: one string for all, or the name of a column.
+        max_context: Let the model see only this many preceding words.
+        window: The most tokens that the model sees at once. By default, all that it can.
+        min_context: In a text longer than the window, the fewest tokens before a word. By default half the window.
+        top: The number of continuations.
+        variants: "exclude" leaves out texts whose words differ between subjects, which are otherwise an error.
+        cache: Whether to read and write the cache of scores on disk.
+        **loading: `revision`, `device`, `dtype` and the other options of `load_model`.
+
+    Returns:
+        The table with the new columns. `attrs["psylm"]["columns"]` records how each was made.
+
+    Examples:
+        >>> from psylm.scoring import train_ngram
+        >>> model = train_ngram(["Dogs bark.", "Dogs run.", "Cats run."], order=2)
+        >>> psylm.score("Cats bark.", model, lags=1)[["word", "surprisal", "surprisal_lag1"]].round(1)
+            word  surprisal  surprisal_lag1
+        0   Cats        2.1             NaN
+        1  bark.        4.6             2.1
+    """
+    check_option("unit", unit, NATS_PER_UNIT)
+    lags = whole_number("lags", lags, 0)
+    wanted = list(dict.fromkeys([measures] if isinstance(measures, str) else measures or ()))
+    further = tuple(sorted(set(wanted) - {"surprisal", "probability"}))
+    options = Options(further, boundary, start_token, max_context, window, min_context, top)
+    models = _by_suffix(model, name, loading)
+    reads = sorted({column for each in models.values() for column in each.reads})
+    passages = gather(words, "score", context=context, variants=variants, reads=reads)
+
+    table = passages.table
+    for suffix, each in models.items():
+        if taken := [measure + suffix for measure in wanted if measure + suffix in table]:
+            raise _taken_error(taken)
+        with closing(Cache(digest(each.fingerprint, options) if cache and each.fingerprint else None)) as store:
+            record = model_record(each, options, context, store)
+            values = _predict(each, passages, options, store, wanted)
+        for measure, column in values.items():
+            made_by = {**record, "measure": measure}
+            if measure in IN_NATS:
+                column, made_by["unit"] = column / NATS_PER_UNIT[unit], unit
+            if measure + suffix in table:
+                raise _taken_error([measure + suffix])
+            table = with_columns(table, {measure + suffix: passages.spread(column)}, made_by)
+            for lag in range(1, lags + 1):
+                lagged = {f"{measure}{suffix}_lag{lag}": passages.spread(column, lag)}
+                table = with_columns(table, lagged, {**made_by, "lag": lag})
+    return table
+
+
+def model_record(model: Model, options: Options, context: str | None, store: Cache) -> dict[str, Any]:
+    """How a model's values are made. A limit on context that the model would ignore is refused."""
+    (described,) = store.read(["description"])
+    if described is None:
+        store.write("description", described := model.describe(options))
+    for limit in ("max_context", "window", "min_context"):
+        if getattr(options, limit) is not None and limit not in described:
+            raise PsylmError(f"{_label(model)} cannot apply {limit}. Leave that option out for this model.")
+    return {"model": _label(model), **described, **({"context": context[:200]} if context else {})}
+
+
+def _label(model: Model) -> str:
+    return model.name or type(model).__name__
+
+
+def _taken_error(columns: list[str]) -> PsylmError:
+    return PsylmError(f"The table already has {listing(columns)}. Pass name= to give the new columns a suffix.")
+
+
+def _by_suffix(model: Any, name: str | None, loading: dict[str, Any]) -> dict[str, Model]:
+    """Each model, by the suffix of its columns."""
+    if not isinstance(model, Mapping | list | tuple):
+        return {f"_{name}" if name else "": as_model(model, loading)}
+    if name or not model:
+        raise PsylmError('Give one model, or several as a list or by name: {"small": "distilgpt2", "large": "gpt2"}.')
+    if isinstance(model, Mapping):
+        return {f"_{key}": as_model(source, loading) for key, source in model.items()}
+    models = [as_model(source, loading) for source in model]
+    suffixes = ["_" + re.sub(r"\W+", "_", _label(each).rpartition("/")[2]) for each in models]
+    if len(set(suffixes)) < len(models):
+        raise PsylmError(f"The models' columns would have the same names ({listing(suffixes)}). Name them in a dict.")
+    return dict(zip(suffixes, models, strict=True))
+
+
+def _predict(
+    model: Model, passages: Passages, options: Options, store: Cache, wanted: list[str]
+) -> dict[str, pd.Series]:
+    """The wanted measures for all words of the passages, in nats."""
+    texts, order, starts = passages.texts, passages.order(), passages.starts.tolist()
+    frames, cautions = [], {}
+    with progress(f"Scoring with {_label(model)}", len(texts)) as advance:
+        for first in range(0, len(order), TEXTS_AT_ONCE):
+            indices = order[first : first + TEXTS_AT_ONCE]
+            places: list[int] = []
+            columns: dict[str, list[Any]] = {}
+            predictions = _recall_or_predict(model, [texts[index] for index in indices], options, store)
+            for index, prediction in zip(indices, predictions, strict=True):
+                own = range(starts[index], starts[index + 1])
+                if "caution" in prediction:
+                    cautions |= {
+                        place: note for place, note in zip(own, prediction.pop("caution"), strict=True) if note
+                    }
+                if not places:
+                    _measures(model, pd.DataFrame(prediction), wanted)  # an unknown measure fails at once
+                elif prediction.keys() != columns.keys():
+                    raise PsylmError(
+                        f"{_label(model)} gave other columns for {texts[index].string[:60]!r} than before."
+                    )
+                places += own
+                for column, values in prediction.items():
+                    columns.setdefault(column, []).extend(values)
+                advance(1)
+            frames.append(pd.DataFrame(columns, index=np.array(places)))
+    passages.caution(cautions)
+    return _measures(model, pd.concat(frames).sort_index(), wanted)
+
+
+def _recall_or_predict(model: Model, texts: list[Text], options: Options, store: Cache) -> Iterator[dict[str, Any]]:
+    keys = [digest(text.string, text.words, text.columns) if store.scope else "" for text in texts]
+    recalled = store.read(keys)
+    missing = [text for text, prediction in zip(texts, recalled, strict=True) if prediction is None]
+    predicted = iter(model.predict(missing, options) if missing else ())
+    for text, key, prediction in zip(texts, keys, recalled, strict=True):
+        if prediction is None:
+            store.write(key, prediction := _checked(model, text, next(predicted, None)))
+        yield prediction
+    if list(itertools.islice(predicted, 1)):
+        raise PsylmError(f"{_label(model)}.predict must yield once for each text, but yielded more often.")
+
+
+def _checked(model: Model, text: Text, prediction: Prediction | None) -> dict[str, list[Any]]:
+    if not isinstance(prediction, Mapping) or not prediction:
+        raise PsylmError(f"{_label(model)}.predict must yield a dict of columns for each text, as a list or generator.")
+    columns = {name: values.tolist() if hasattr(values, "tolist") else values for name, values in prediction.items()}
+    for name, values in columns.items():
+        if not isinstance(values, list | tuple) or len(values) != len(text.words):
+            raise PsylmError(
+                f"{_label(model)} must give one {name!r} for each of the {len(text.words)} words of "
+                f"{text.string[:60]!r}, not {str(values)[:60]}."
+            )
+    if "surprisal" in columns:
+        raise PsylmError(f"{_label(model)} must give 'log_probability' (natural log), since 'surprisal' has no unit.")
+    return columns
+
+
+def _measures(model: Model, values: pd.DataFrame, wanted: list[str]) -> dict[str, pd.Series]:
+    """Name and select what a model gave. Its flag for unknown words always stays."""
+    given = dict(values.items())
+    if "log_probability" in given:
+        log_probability = given.pop("log_probability").astype(float)
+        given = {"surprisal": 0.0 - log_probability, **given}
+        if "probability" in wanted:
+            given["probability"] = np.exp(log_probability)
+    if not wanted:
+        return given
+    chosen = {}
+    for measure in wanted:
+        names = [name for name in given if name.startswith("continuation_")] if measure == "continuations" else []
+        if not names and measure not in given:
+            raise PsylmError(f"{_label(model)} does not give {measure!r}. {suggestion(measure, given)}")
+        chosen |= {name: given[name] for name in names or [measure]}
+    return chosen | ({"unknown": given["unknown"]} if "unknown" in given else {})

@@ -1,0 +1,251 @@
+"""The factorisation behind every likelihood, solve and derivative. None of it touches the rows.
+
+With V = I + ZΣZ′, the largest grouping factor Z₁ is eliminated level by level, which gives V₁⁻¹. What is left,
+R = [Z₂ … X], has the dense cross-product T = R′V₁⁻¹R, and Λ′TΛ + I (no I for X) has the Cholesky factor C. Then
+
+    W = Z′PZ = [[D, F], [F′, T]] − HH′,   with D = Z₁′V₁⁻¹Z₁, F = Z₁′V₁⁻¹R and H = [F; T] Λ C⁻ᵀ.
+
+P is the REML projector. C is triangular and X comes last, so leaving out H's last columns gives Z′V⁻¹Z.
+Everything is in the coordinates of the covariance's axes, where Λ is diagonal.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import blas, lapack
+
+from psylm.mixed.covariance import Covariance
+from psylm.mixed.design import CrossProducts, Design, Factor, multiply_levels
+
+
+def _level_products(matrix: np.ndarray, factor: Factor) -> np.ndarray:
+    """The diagonal blocks of M M′, for the rows of one factor."""
+    stacked = matrix.reshape(factor.levels, factor.width, matrix.shape[1])
+    return stacked @ stacked.mT
+
+
+def _diagonal_blocks(matrix: np.ndarray, factor: Factor) -> np.ndarray:
+    return np.einsum("lalb->lab", matrix.reshape(factor.levels, factor.width, factor.levels, factor.width))
+
+
+def _pair_sums(blocks: np.ndarray) -> np.ndarray:
+    """From blocks indexed [l, a, m, c], the sums over l and m of [l, a, m, c] × [l, b, m, d], as [a, c, b, d]."""
+    _, one, _, other = blocks.shape
+    flat = blocks.transpose(1, 3, 0, 2).reshape(one * other, -1)
+    return (flat @ flat.T).reshape(one, other, one, other)
+
+
+class Elimination:
+    """The mixed-model equations at one covariance. Raises `LinAlgError` where rounding has overwhelmed them.
+
+    Args:
+        design: The model's layout.
+        cross: Its cross-products.
+        covariance: Σ.
+        restricted: Whether the fixed effects are integrated out, as in REML, in the determinant and the traces.
+    """
+
+    def __init__(self, design: Design, cross: CrossProducts, covariance: Covariance, restricted: bool) -> None:
+        self.design, self.covariance = design, covariance
+        self.cross = design.turn_cross_products(cross, covariance.axes)
+        self.first, *self.others = design.factors
+        self.random = design.rest_spans[-1].start
+        self.traced = len(cross.rest) if restricted else self.random
+
+        scales = covariance.scales[self.first.columns]
+        roots = np.linalg.cholesky(self.cross.first * np.outer(scales, scales) + np.eye(len(scales)))
+        self.first_inverse = np.linalg.inv(roots)
+        self.shrink_root = self.first_inverse * scales
+        self.absorbed = multiply_levels(self.shrink_root, self.cross.between)
+        self.reduced = self.cross.rest - self.absorbed.T @ self.absorbed
+
+        self.scales = np.ones(len(cross.rest))
+        for factor, span in zip(self.others, design.rest_spans, strict=False):
+            self.scales[span].reshape(factor.levels, -1)[:] = covariance.scales[factor.columns]
+        system = self.reduced * self.scales
+        system *= self.scales[:, None]
+        np.einsum("ii->i", system)[: self.random] += 1
+        self.root, failed = lapack.dpotrf(system.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("the Schur complement is not positive definite")
+        pivots = np.einsum("laa->la", roots), self.root.diagonal()[: self.traced]
+        self.log_determinant = 2 * sum(np.log(part).sum() for part in pivots)
+
+    def solve(self, right: np.ndarray, fixed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, float]:
+        """Penalised least squares for a response v, from Z′v and, to fit the fixed effects too, X′v.
+
+        Returns:
+            The spherical random effects u (so b = Λu), the fixed effects, and the sum of squares explained.
+        """
+        split, size = self.first.effects.stop, self.random if fixed is None else len(self.root)
+        first = multiply_levels(self.shrink_root, right[:split])
+        rest = -(self.absorbed.T @ first)
+        rest[: self.random] += right[split:]
+        rest[self.random :] += 0 if fixed is None else fixed
+        half = _solve_triangular(self.root, rest * self.scales)
+        half[size:] = 0
+        solved = _solve_triangular(self.root, half, transposed=True)
+        spherical = multiply_levels(self.first_inverse.mT, first - self.absorbed @ (solved * self.scales))
+        return np.concatenate([spherical, solved[: self.random]]), solved[self.random :], first @ first + half @ half
+
+    def effects(self, spherical: np.ndarray) -> np.ndarray:
+        """b = Λu, in Z's own coordinates."""
+        return self.design.turn(spherical, (self.covariance.axes * self.covariance.scales).T)
+
+    def residual_projection(self, right: np.ndarray, spherical: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+        """a = Z′(v − Zb − Xβ), for a solution of `solve`."""
+        split = self.first.effects.stop
+        first = (self.first.by_level(spherical) * self.covariance.scales[self.first.columns]).ravel()
+        rest = np.concatenate([spherical[split:], fixed]) * self.scales
+        top = multiply_levels(self.cross.first, first) + self.cross.between @ rest
+        return right - np.concatenate([top, (self.cross.between.T @ first + self.cross.rest @ rest)[: self.random]])
+
+    @cached_property
+    def _shrink(self) -> np.ndarray:
+        """S, level by level, in V₁⁻¹ = I − Z₁SZ₁′."""
+        return self.shrink_root.mT @ self.shrink_root
+
+    @cached_property
+    def _first_reduced(self) -> tuple[np.ndarray, Any]:
+        """D and F."""
+        kept = np.eye(self.first.width) - self.cross.first @ self._shrink
+        return kept @ self.cross.first, multiply_levels(kept, self.cross.between)
+
+    @cached_property
+    def _whitener(self) -> np.ndarray:
+        """Λ C⁻ᵀ, which is upper triangular."""
+        return (lapack.dtrtri(self.root, lower=True)[0] if len(self.root) else self.root).T * self.scales[:, None]
+
+    def _whiten(self, matrix: Any) -> np.ndarray:
+        if sparse.issparse(matrix) or not matrix.size:
+            return matrix @ self._whitener
+        return blas.dtrmm(1.0, self._whitener.T, matrix.T, lower=True).T
+
+    @cached_property
+    def _loadings(self) -> tuple[np.ndarray, np.ndarray]:
+        """H, for the first factor and for the others."""
+        return self._whiten(self._first_reduced[1]), self._whiten(self.reduced[: self.random])
+
+    @cached_property
+    def _first_leverage(self) -> np.ndarray:
+        return _level_products(self._loadings[0][:, : self.traced], self.first)
+
+    def level_sums(self) -> np.ndarray:
+        """The sums over levels of W's diagonal blocks: the log determinant's gradient in Σ."""
+        sums = np.zeros_like(self.covariance.axes)
+        sums[self.first.columns, self.first.columns] = (self._first_reduced[0] - self._first_leverage).sum(0)
+        for factor, span in zip(self.others, self.design.rest_spans, strict=False):
+            leverage = _level_products(self._loadings[1][span, : self.traced], factor)
+            sums[factor.columns, factor.columns] = (_diagonal_blocks(self.reduced[span, span], factor) - leverage).sum(0)
+        return sums
+
+    def level_products(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """The sums over levels of the outer products of two vectors over all random effects."""
+        sums = np.zeros_like(self.covariance.axes)
+        for factor in self.design.factors:
+            sums[factor.columns, factor.columns] = factor.by_level(one).T @ factor.by_level(other)
+        return sums
+
+    @cached_property
+    def _entries(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For each factor, the numbers of its coordinates, and their rows and columns within it."""
+        a, b = self.covariance.entries
+        found = (np.flatnonzero((f.columns.start <= a) & (a < f.columns.stop)) for f in self.design.factors)
+        starts = (factor.columns.start for factor in self.design.factors)
+        return [(own, a[own] - start, b[own] - start) for own, start in zip(found, starts, strict=True)]
+
+    def information(self, projection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Q = w′Z′PZw for w_s = E_s a, where E_s is entry s's change to Σ, and X's part of H′w."""
+        moved = np.zeros((len(projection), len(self.covariance.units)))
+        for factor, (own, a, b) in zip(self.design.factors, self._entries, strict=True):
+            levels, target = factor.by_level(projection), moved[factor.effects].reshape(factor.levels, factor.width, -1)
+            target[:, a, own] = levels[:, b]
+            target[:, b, own] += levels[:, a]
+        first, others = np.split(moved, [self.first.effects.stop])
+        diagonal, between = self._first_reduced
+        from_first = between.T @ first
+        rest = from_first + self.reduced[:, : self.random] @ others
+        half = self._whitener.T @ rest
+        direct = first.T @ multiply_levels(diagonal, first) + from_first[: self.random].T @ others
+        return direct + others.T @ rest[: self.random] - half.T @ half, half[self.random :]
+
+    def traces(self) -> np.ndarray:
+        """tr(W E_s W E_t) for every pair of entries."""
+        loadings = self._loadings[1][:, : self.traced]
+        among = self.reduced[: self.random, : self.random] - loadings @ loadings.T
+        remainder = np.eye(len(self.root), self.random) - self._whitener[:, : self.traced] @ loadings.T
+        with_first = self._first_reduced[1] @ remainder
+        factors, spans = self.design.factors, [slice(None), *self.design.rest_spans]
+
+        traces = np.empty((len(self.covariance.units),) * 2)
+        for i, (rows, a, b) in enumerate(self._entries):
+            for j, (columns, c, d) in enumerate(self._entries[i:], i):
+                if j == 0:
+                    sums = self._first_pair_sums()
+                else:
+                    block = (among if i else with_first)[spans[i], spans[j]]
+                    sums = _pair_sums(block.reshape(factors[i].levels, -1, factors[j].levels, factors[j].width))
+                part = 2 * (sums[a[:, None], c, b[:, None], d] + sums[a[:, None], d, b[:, None], c])
+                traces[rows[:, None], columns], traces[columns[:, None], rows] = part, part.T
+        return traces
+
+    def _first_pair_sums(self) -> np.ndarray:
+        """`_pair_sums` of the first factor's own block of W, D − HH′, which may be too large to form."""
+        levels, width = self.first.levels, self.first.width
+        loadings = self._loadings[0][:, : self.traced]
+        if levels <= self.traced:
+            sums = _pair_sums((loadings @ loadings.T).reshape(levels, width, levels, width))
+        else:
+            flat = loadings.reshape(levels, width * self.traced)
+            products = (flat.T @ flat).reshape(width, self.traced, width, self.traced)
+            sums = _pair_sums(products.transpose(1, 0, 3, 2)).transpose(0, 2, 1, 3)
+        leverage = self._first_leverage[:, :, None]
+        return sums + _pair_sums(self._first_reduced[0][:, :, None] - leverage) - _pair_sums(leverage)
+
+    @property
+    def fixed_root(self) -> np.ndarray:
+        """The Cholesky factor of X′V⁻¹X."""
+        return self.root[self.random :, self.random :]
+
+    def fixed_covariance(self) -> tuple[np.ndarray, np.ndarray]:
+        """(X′V⁻¹X)⁻¹, and its derivative in each entry."""
+        inverse = self._whitener[self.random :, self.random :]
+        weights = np.vstack([part[:, self.random :] for part in self._loadings]) @ inverse.T
+        derivatives = []
+        for factor, (_, a, b) in zip(self.design.factors, self._entries, strict=True):
+            by_column = weights[factor.effects].reshape(factor.levels, factor.width, len(inverse)).transpose(1, 0, 2)
+            half = by_column[a].mT @ by_column[b]
+            derivatives.append(half + half.mT)
+        return inverse @ inverse.T, np.concatenate(derivatives)
+
+    @cached_property
+    def _posterior(self) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
+        whitener = self._whitener[: self.random, : self.random]
+        loadings = self._whiten(multiply_levels(self._shrink, self.cross.between))[:, : self.random]
+        own = [_level_products(whitener[span], f) for f, span in zip(self.others, self.design.rest_spans, strict=False)]
+        return [self._shrink + _level_products(loadings, self.first), *own], loadings, whitener
+
+    @property
+    def conditional_covariances(self) -> list[np.ndarray]:
+        """For each factor, the covariance of each level's effects given the data and the fixed effects."""
+        return self._posterior[0]
+
+    def leverages(self) -> np.ndarray:
+        """The conditional variance of each row's random part: the one thing here that needs the rows."""
+        own, loadings, whitener = self._posterior
+        factors, spans = self.design.factors, [slice(None), *self.design.rest_spans]
+        values = [f.values @ self.covariance.axes[f.columns, f.columns] for f in factors]
+        total = np.zeros(self.design.rows)
+        for i, one in enumerate(factors):
+            total += np.einsum("na,nab,nb->n", values[i], own[i].take(one.codes, 0), values[i])
+            for j, other in enumerate(factors[i + 1 :], i + 1):
+                block = (whitener[spans[i]] if i else -loadings) @ whitener[spans[j]].T
+                cells = block.reshape(one.levels, one.width, other.levels, other.width)[one.codes, :, other.codes]
+                total += 2 * np.einsum("na,nab,nb->n", values[i], cells, values[j])
+        return total
+
+
+def _solve_triangular(root: np.ndarray, vector: np.ndarray, transposed: bool = False) -> np.ndarray:
+    return blas.dtrsv(root, vector, lower=True, trans=transposed) if len(vector) else vector

@@ -1,0 +1,60 @@
+"""Which columns of a model matrix repeat earlier ones, and which hypotheses can be tested all the same."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+TOLERANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Rank:
+    """A matrix's independent columns.
+
+    Attributes:
+        kept: Their numbers.
+        root: R of their QR decomposition.
+        aliases: Columns × dropped columns; the matrix times this is zero.
+    """
+
+    kept: np.ndarray
+    root: np.ndarray
+    aliases: np.ndarray
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, has_intercept: bool) -> "Rank":
+        """Keep each column unless those before it explain it."""
+        width = matrix.shape[1]
+        whole = np.zeros((width, width))
+        if width:
+            whole[: len(matrix)] = np.triu(lapack.dgeqrf(matrix)[0][:width])
+        # A column's size is taken about its mean, so that a time stamp does not pass for the intercept.
+        sizes = np.linalg.norm(whole[int(has_intercept) :], axis=0)
+        least = np.maximum(TOLERANCE * sizes, 1e-12 * np.linalg.norm(whole, axis=0))
+        kept, root = np.arange(width), whole
+        while (small := np.abs(root.diagonal()) <= least[kept]).any():
+            kept = np.delete(kept, small.argmax())
+            root = np.linalg.qr(whole[:, kept], mode="r")
+        aliases = np.delete(np.eye(width), kept, axis=1)
+        if aliases.size and len(kept):
+            basis, root = np.linalg.qr(whole[:, kept])
+            aliases[kept] = -linalg.solve_triangular(root, basis.T @ whole @ aliases)
+        return cls(kept, root, aliases)
+
+    def violations(self, rows: np.ndarray) -> np.ndarray:
+        """How each weighted sum of the columns' coefficients depends on what the data leave open."""
+        products = rows @ self.aliases
+        sizes = np.abs(rows) @ np.abs(self.aliases) + np.abs(rows).max(axis=1, keepdims=True, initial=0)
+        return np.where(np.abs(products) > 1e-6 * sizes, products, 0.0)
+
+    def reduce(self, rows: np.ndarray) -> np.ndarray:
+        """Weights on all columns as weights on the kept ones: NaN where they cannot be estimated."""
+        return np.where(self.violations(rows).any(axis=1, keepdims=True), np.nan, rows[:, self.kept])
+
+    def testable(self, hypothesis: np.ndarray) -> np.ndarray:
+        """The largest part of a joint hypothesis that can be tested, as weights on the kept columns."""
+        if (violations := self.violations(hypothesis)).any():
+            hypothesis = linalg.null_space(violations.T, rcond=1e-6).T @ hypothesis
+        return hypothesis[:, self.kept]

@@ -1,0 +1,73 @@
+"""`psylm read`: a summary of a runner's results."""
+
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import psylm
+
+
+def read(
+    files: Annotated[list[Path], typer.Argument(help="Results files or folders, all of one format.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the word table to this file.")] = None,
+    column: Annotated[
+        list[str] | None, typer.Option(metavar="LOGGED=NAME", help="What a logged column means: itemID=item.")
+    ] = None,
+    condition: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL:FACTOR=LEVEL,...", help="A label's levels: a:clause=subject or RC1:a:clause=subject."),
+    ] = None,
+    response: Annotated[
+        list[str] | None, typer.Option(metavar="LOGGED=ANSWER", help="How a response compares with the answers: F=yes.")
+    ] = None,
+    keep: Annotated[list[str] | None, typer.Option(metavar="FIELD", help="A private field to include.")] = None,
+    unit: Annotated[str | None, typer.Option(help="The unit of the logged times: ms, s or us.")] = None,
+    format: Annotated[str | None, typer.Option(help="ibex, pcibex, linger, jspsych, psychopy or table.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="The files' encoding, such as big5.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="A table's decimal mark.")] = None,
+    sheet: Annotated[str | None, typer.Option(help="A workbook's sheet.")] = None,
+) -> None:
+    """Read self-paced reading results, and summarise subjects, lists, accuracy and anything suspicious."""
+    from psylm.humans.runners.summary import summarize_spr
+
+    if output and output.exists() and any(file.exists() and output.samefile(file) for file in files):
+        raise psylm.PsylmError(f"{output} holds the raw results, so it is not overwritten. Choose another name.")
+    options: dict[str, Any] = {"unit": unit, "format": format, "encoding": encoding, "decimal": decimal, "sheet": sheet}
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", psylm.PsylmWarning)
+        data = psylm.read_spr(
+            files,
+            columns=_pairs(column or [], "--column"),
+            conditions=_conditions(condition or []) or None,
+            responses=_pairs(response or [], "--response") or None,
+            keep=keep or (),
+            **options,
+        )
+    summarized = data.attrs["psylm"]["reading"]["warnings"]
+    for message in dict.fromkeys(str(warning.message) for warning in caught if str(warning.message) not in summarized):
+        typer.echo(f"Warning: {message}", err=True)
+    typer.echo(summarize_spr(data))
+    if output:
+        psylm.write_table(data, output)
+
+
+def _pairs(texts: list[str], option: str) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text:
+            raise typer.BadParameter(f"{text!r} needs an equals sign.", param_hint=option)
+    return dict(text.rsplit("=", 1) for text in texts)
+
+
+def _conditions(texts: list[str]) -> dict[str, Any]:
+    conditions: dict[str, Any] = {}
+    for text in texts:
+        *labels, levels = text.split(":", 2)
+        if not labels:
+            raise typer.BadParameter(f"{text!r} needs a label, as in a:clause=subject.", param_hint="--condition")
+        inner = conditions
+        for label in labels:
+            inner = inner.setdefault(label, {})
+        inner.update(_pairs(levels.split(","), "--condition"))
+    return conditions

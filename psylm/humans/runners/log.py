@@ -1,0 +1,101 @@
+"""What every runner's reader returns, and what it found on the way."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psylm.errors import PsylmError
+
+QUESTION_COLUMNS = ("question", "answer", "response", "correct", "question_rt")
+
+
+@dataclass
+class Findings:
+    """What a user must look at (`warnings`), and what was done on their behalf (`notes`)."""
+
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def shown_warnings(self, most: int = 30) -> list[str]:
+        """The warnings, short of flooding the screen where thousands of files share a fault."""
+        rest = len(self.warnings) - most
+        return self.warnings if rest <= 0 else [*self.warnings[: most - 10], f"… and {rest:,} more.", *self.warnings[-10:]]
+
+
+@dataclass
+class Log:
+    """Results under the word table's names, mostly still as text.
+
+    Attributes:
+        format: The runner's name, for people.
+        words: A row per word. `_submission` is a row of `submissions`, `_trial` tells presentations apart and rises
+            with their order, and `_line` is the place in the file. `_whole`, if present, says whether the trial is
+            complete, where the file shows that.
+        submissions: A row per run of the experiment, with its `file` and any private fields.
+        questions: A row per answered question, with the `_trial` that it belongs to.
+        units: The units that this runner's clock can have.
+        ordered: Whether rows are known to stand in the order of presentation.
+    """
+
+    format: str
+    words: pd.DataFrame
+    submissions: pd.DataFrame
+    questions: pd.DataFrame | None = None
+    units: tuple[str, ...] = ("ms",)
+    ordered: bool = True
+
+
+def place(rows: pd.DataFrame, row: int, submissions: pd.DataFrame) -> str:
+    """The file and line of a row, for messages."""
+    file = str(submissions["file"].iloc[rows["_submission"].iloc[row]])
+    counted = "record" if "_record" in rows and rows["_record"].iloc[row] else "line"
+    return f"{file}, {counted} {rows['_line'].iloc[row]}"
+
+
+def refuse(wrong: np.ndarray, rows: pd.DataFrame, submissions: pd.DataFrame, problem: str) -> None:
+    """Raise at the first row that is wrong, if any is."""
+    if wrong.any():
+        raise PsylmError(f"{place(rows, int(wrong.argmax()), submissions)}: {problem}")
+
+
+def changes(*columns: Any) -> np.ndarray:
+    """Where any of the columns differs from the row above. The first row counts as a change."""
+    return np.any([np.diff(pd.factorize(column)[0], prepend=-2) != 0 for column in columns], axis=0)
+
+
+def per_value(column: pd.Series, function: Callable[[Any], str | None]) -> pd.Series:
+    """A text column made by calling the function once for each distinct value that is not missing."""
+    codes, distinct = pd.factorize(column)
+    results = pd.array([function(value) for value in distinct], dtype="str")
+    return pd.Series(results.take(codes, allow_fill=True), index=column.index)
+
+
+def flags(column: pd.Series) -> np.ndarray:
+    """A column of truth values as a plain array, where missing is false."""
+    return column.to_numpy(dtype=bool, na_value=False)
+
+
+def present(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
+    """Those of the names that are columns of the table."""
+    return [name for name in names if name in table]
+
+
+def with_fields(table: pd.DataFrame, fields: pd.DataFrame) -> pd.DataFrame:
+    """The table with more columns, matched by index. A name that is taken gets the ending "_field"."""
+    return table.join(fields.rename(columns=lambda name: f"{name}_field" if name in table else name))
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun: "1 trial", "1,200 trials"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def cut_short(file: object) -> str:
+    """The warning for a log that stops in the middle of a time."""
+    return (
+        f"{file} does not end with a line break, so it may have been cut short within its last time. "
+        "That time is left missing. If the file is whole, add the line break."
+    )

@@ -1,0 +1,130 @@
+"""Finding the results files, and recognising which runner wrote each."""
+
+import glob
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from psylm.errors import PsylmError, listing
+from psylm.humans.runners.log import Findings
+from psylm.tables.cells import WORKBOOKS, file_format, read_rows, table_cells
+from psylm.tables.reading import PARQUET, R_FILES, read_table
+from psylm.tables.text import read_text
+
+RESULTS = (".dat", ".results", ".json", ".jsonl")
+TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *R_FILES)
+SIGNATURES = {
+    "ibex": r"""(?m)^"?(\d{9,10}[,;\t]\w{32}[,;\t]|# Results on |# Columns below this comment)""",
+    "jspsych": r"""\A\s*(\[\s*[\[{\]]|\{\s*")|\A(.*\n){0,5}?(?=.*\btrial_type\b).*\b(trial_index|time_elapsed)\b""",
+    "linger": r"\A(\s*#.*\n)*\s*(\S+[ \t]+){4}(\d+[ \t]+\S+[ \t]+\S+|[?!%].*)[ \t]+-?\d+([ \t]+\S+)?[ \t]*(\n|\Z)",
+}
+
+
+@dataclass
+class Source:
+    """One file or data frame, with the format that it seems to have."""
+
+    path: Path
+    format: str
+    content: str | pd.DataFrame | None = None
+    separator: str | None = ","
+
+    def take_text(self) -> str:
+        """The text, which this source then forgets, so that a large file is not held twice."""
+        text, self.content = str(self.content), None
+        return text
+
+    def cells(self, options: dict[str, Any]) -> pd.DataFrame:
+        """The source as a table with `_line`. Text files give text, with empty cells missing."""
+        if isinstance(self.content, pd.DataFrame):
+            table = self.content.rename(columns=str).reset_index(drop=True)
+            if not table.columns.is_unique:
+                raise PsylmError(f"{self.path} has two columns of one name. Rename one.")
+            return table.assign(_line=table.index + 1, _record=True)
+        self.content = None
+        given = options.get
+        rows = read_rows(self.path, given("encoding"), given("separator"), given("quotes", "auto"), given("sheet"))
+        self.separator = rows.separator
+        cells = table_cells(rows, self.path, given("header"))
+        columns = {name: column.array for name, column in cells.mask(cells == "").items()}
+        return pd.DataFrame({**columns, "_line": cells.index.to_numpy()})
+
+
+def find_sources(given: Any, format: str | None, options: dict[str, Any], findings: Findings) -> list[Source]:
+    """The sources that a file, folder, pattern, list or data frame stands for. All have one format."""
+    if isinstance(given, pd.DataFrame):
+        return [Source(Path("table"), format or _table_format(given), given)]
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not names or not all(isinstance(name, str | Path) for name in names):
+        raise PsylmError("read_spr needs a file, a folder, a list of files or a data frame.")
+    sources: dict[Path, Source] = {}
+    for path in (Path(name).expanduser() for name in names):
+        if path.is_dir():
+            found = _folder(path, format, options, findings)
+        else:
+            matches = [] if path.exists() else _in_order(map(Path, glob.glob(str(path))))  # noqa: PTH207
+            found = [_open(file, format, options) for file in matches or [path]]
+        sources |= {source.path.resolve(): source for source in found}
+    for source in sources.values():
+        if source.format == "empty" and len(sources) > 1:
+            findings.warnings.append(f"{source.path} is empty.")
+    filled = [source for source in sources.values() if source.format != "empty"]
+    if not filled:
+        raise PsylmError(f"{listing(names)} is empty, so it holds no reading times.")
+    if len(examples := {source.format: source.path for source in filled}) > 1:
+        kinds = listing(f"{path} ({kind})" for kind, path in examples.items())
+        raise PsylmError(f"These files have different formats: {kinds}. Read each kind by itself.")
+    return filled
+
+
+def _folder(folder: Path, format: str | None, options: dict[str, Any], findings: Findings) -> list[Source]:
+    inner = [path for path in sorted(folder.iterdir()) if path.is_dir() and path.name.lower() in ("results", "data")]
+    home = next((path for path in inner if _candidates(path)), folder)
+    files = _candidates(home)
+    if not files:
+        raise PsylmError(f"{folder} holds no results: no file ends in {listing(RESULTS + TABLES, most=8)}.")
+    # Beside a runner's own files lie items and notes, which may not even share their encoding.
+    certain = [file for file in files if file_format(file) not in TABLES]
+    sources = [_open(file, format, options) for file in certain]
+    rest = [file for file in files if file not in set(certain)] if certain else files
+    if not any(source.format == "linger" for source in sources):
+        sources += [_open(file, format, options) for file in rest]
+    if any(source.format not in ("table", "empty") for source in sources):
+        sources = [source for source in sources if source.format != "table" or source.path in certain]
+    read = {source.path for source in sources}
+    beside = [file for parent in {folder, home} for file in parent.glob("*/*") if file_format(file) in RESULTS[:2]]
+    if unread := _in_order({*files, *beside} - read):
+        shown = listing(file.relative_to(folder) for file in unread)
+        findings.warnings.append(f"Not read in {folder}: {shown}. To read any of them, pass a list of files.")
+    return sources
+
+
+def _candidates(folder: Path) -> list[Path]:
+    files = (path for path in folder.iterdir() if path.is_file() and not path.name.startswith((".", "~$")))
+    return _in_order(path for path in files if file_format(path) in RESULTS + TABLES or path.name == "results")
+
+
+def _in_order(paths: Iterable[Path]) -> list[Path]:
+    """Sorted as people count, with 2.dat before 10.dat."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+
+
+def _open(path: Path, format: str | None, options: dict[str, Any]) -> Source:
+    if file_format(path) in WORKBOOKS:
+        return Source(path, format or "table")
+    if file_format(path) in PARQUET + R_FILES:
+        table = read_table(path, encoding=options.get("encoding"), sheet=options.get("sheet"))
+        return Source(path, format or _table_format(table), table)
+    text = read_text(path, options.get("encoding"))
+    if not text or text.isspace():
+        return Source(path, "empty")
+    found = (name for name, signature in SIGNATURES.items() if re.search(signature, text[:20_000]))
+    return Source(path, format or next(found, "table"), text)
+
+
+def _table_format(table: pd.DataFrame) -> str:
+    return "jspsych" if {"trial_type", "trial_index"} <= set(table.columns) else "table"

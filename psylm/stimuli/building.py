@@ -58,9 +58,10 @@ def build(template: str | Path, *, items: int | None = None, seed: int = 0) -> p
 
 
 def list_templates() -> pd.DataFrame:
-    """The bundled templates: `name`, `description`, `language`, `conditions`, `items` (the default), `citation`, `path`.
+    """The bundled templates, a row each.
 
-    To adapt a template, copy the file at its `path` and build the copy.
+    The columns are `name`, `description`, `language`, `conditions`, `items` (the default number), `citation` and
+    `path`. To adapt a template, copy its file and build the copy.
 
     Examples:
         >>> from psylm.stimuli.building import list_templates

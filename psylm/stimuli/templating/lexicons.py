@@ -6,6 +6,7 @@ from pathlib import Path
 from psylm.errors import PsylmError, listing, suggestion
 from psylm.stimuli.templating.schema import LexiconSource, Mistake, Shared, Template, blaming, load, one_line
 from psylm.tables.bundled import bundled
+from psylm.tables.cells import read_cells
 
 NOTHING = "-"  # a cell left empty on purpose
 
@@ -70,7 +71,7 @@ def _read_all(file: Shared, folder: Path) -> dict[str, Lexicon]:
 
 def _rows(source: LexiconSource, folder: Path, key: str) -> list[list[str]]:
     """A lexicon's headings, then its entries."""
-    if len(source.model_fields_set) != 1:
+    if source.model_fields_set not in ({"words"}, {"table"}, {"file"}, {"file", "sheet"}):
         raise Mistake(key, 'give a list of words, a table between """ marks, or { file = "words.csv" }.')
     if source.words is not None:
         return [["word"], *([word] for word in source.words)]
@@ -78,13 +79,10 @@ def _rows(source: LexiconSource, folder: Path, key: str) -> list[list[str]]:
         lines = (line.strip() for line in source.table.split("\n"))
         return [line.split("|") for line in lines if line and not line.startswith("#")]
     try:
-        return _sheet(folder / str(source.file))
+        cells = read_cells(folder / str(source.file), sheet=source.sheet)
     except PsylmError as error:
         raise Mistake(f"{key}.file", str(error)) from None
-
-
-def _sheet(path: Path) -> list[list[str]]:
-    raise PsylmError("not yet")
+    return [list(cells.columns), *cells.to_numpy().tolist()]
 
 
 def _lexicon(name: str, rows: list[list[str]]) -> Lexicon:

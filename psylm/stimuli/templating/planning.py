@@ -13,7 +13,7 @@ from psylm.errors import listing, suggestion
 from psylm.stimuli.templating import schema
 from psylm.stimuli.templating.conditions import Condition
 from psylm.stimuli.templating.lexicons import NOTHING, Lexicon
-from psylm.stimuli.templating.schema import Mistake, Template
+from psylm.stimuli.templating.schema import Mistake, T, Template
 from psylm.stimuli.templating.spelling import BOUNDARY
 
 ANYTHING = "*"
@@ -217,10 +217,12 @@ class Plan:
                 raise Mistake(key, f"{name!r} has no forms or columns here: only a slot has.")
             raise Mistake(key, f"there is no slot, lexicon, phrase or factor {name!r}. {suggestion(name, self._names)}")
         source = self.template.slots.get(name) or schema.Slot.model_validate({"from": name})
-        if source.lexicon not in self.lexicons:
-            advice = suggestion(source.lexicon, self.lexicons) if self.lexicons else "Add it under [lexicons]."
-            raise Mistake(f"slots.{name}", f"there is no lexicon {source.lexicon!r}. {advice}")
-        lexicon = self.lexicons[source.lexicon]
+        key = f"slots.{name}.from"
+        title = _constant({condition.choose(source.lexicon, key)[0] for condition in self.conditions}, key)
+        if title not in self.lexicons:
+            advice = suggestion(title, self.lexicons) if self.lexicons else "Add it under [lexicons]."
+            raise Mistake(key, f"there is no lexicon {title!r}. {advice}")
+        lexicon = self.lexicons[title]
         rows, constraints = list(range(len(lexicon.headwords))), []
         with self._defining(f"slots.{name}"):
             for kind, demands in (("where", source.where), ("unless", source.unless)):
@@ -237,13 +239,7 @@ class Plan:
 
     def _constraint(self, lexicon: Lexicon, column: str, cases: Mapping[str, str], kind: str, key: str) -> Constraint:
         cells = [_values(cell) for cell in lexicon.column(column, key)]
-        wanted, *others = {_single(self._pieces(cases, condition, key), key) for condition in self.conditions}
-        if others:
-            raise Mistake(
-                key,
-                "this differs between the conditions of one item, but a slot holds one entry in all of them. "
-                "Use a slot for each level, or list the factor under `between`.",
-            )
+        wanted = _constant({_single(self._pieces(cases, each, key), key) for each in self.conditions}, key)
         known = set().union(*cells)
         if isinstance(wanted, str) and (unknown := _values(wanted) - known - {ANYTHING}):
             advice = suggestion(min(unknown), sorted(known))
@@ -265,6 +261,17 @@ class Plan:
 
 def _values(cell: str) -> set[str]:
     return {value.strip() for value in cell.split(",")} - {"", NOTHING}
+
+
+def _constant(values: set[T], key: str) -> T:
+    """The one value that part of a slot's definition has in all of an item's conditions."""
+    if len(values) > 1:
+        raise Mistake(
+            key,
+            "this differs between the conditions of one item, but a slot holds one entry in all of them. "
+            "Use a slot for each level, or list the factor under `between`.",
+        )
+    return values.pop()
 
 
 def _single(pieces: list[Piece], key: str) -> Piece:

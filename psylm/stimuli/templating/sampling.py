@@ -16,6 +16,7 @@ from psylm.stimuli.templating.schema import Mistake
 MOST_DEAD_ENDS = 200_000  # for one item
 COUNTED_EXACTLY = 20_000  # a template that can give fewer items than this is run dry, to say how many it has
 
+Uses = dict[tuple[str, bool], list[int]]  # by lexicon; the slots that never reuse an entry keep their own count
 Queue = list[tuple[int, float, int]]  # a heap of (uses when last looked at, tie-breaker, entry)
 
 
@@ -33,7 +34,7 @@ class Texts:
 def sample(plans: list[Plan], items: int, seed: int) -> Texts:
     """Draw items from the plans in turn. The first items are the same whatever the number asked for."""
     generator, sentences = random.Random(seed), set[str]()
-    uses = {slot.lexicon.name: [0] * len(slot.lexicon.headwords) for plan in plans for slot in plan.slots.values()}
+    uses: Uses = {}
     searches = [Search(plan, uses, sentences, generator) for plan in plans]
     texts = Texts()
     for item in range(items):
@@ -70,10 +71,13 @@ def _question(turn: int, questions: int, conditions: int) -> int:
 class Search:
     """Finds one plan's items, one after another."""
 
-    def __init__(self, plan: Plan, uses: dict[str, list[int]], sentences: set[str], generator: random.Random) -> None:
+    def __init__(self, plan: Plan, uses: Uses, sentences: set[str], generator: random.Random) -> None:
         self.plan, self.sentences, self.random = plan, sentences, generator.random
         self.slots = list(plan.slots.values())
-        self.uses = [uses[slot.lexicon.name] for slot in self.slots]
+        self.uses = [
+            uses.setdefault((slot.lexicon.name, slot.reuse == "never"), [0] * len(slot.lexicon.headwords))
+            for slot in self.slots
+        ]
         self.headwords = [[word.casefold() for word in slot.lexicon.headwords] for slot in self.slots]
         self.parents = [set().union(*(lookup.slots for _, lookup in slot.constraints)) for slot in self.slots]
         self.queues: list[dict[tuple[str, ...], Queue]] = [{} for _ in self.slots]

@@ -67,10 +67,11 @@ class LexiconSource(Section):
     words: list[Text] | None = None
     table: str | None = None
     file: str | None = None
+    sheet: str | None = None
 
 
 class Slot(Section):
-    lexicon: str = Field(alias="from")
+    lexicon: Cases[str] = Field(alias="from")
     where: dict[str, Cases[Text]] = {}
     unless: dict[str, Cases[Text]] = {}
     reuse: Literal["never", "across_items", "anywhere"] = "across_items"

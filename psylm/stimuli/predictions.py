@@ -61,6 +61,7 @@ class Comparison:
     left: Sum
     relation: str
     right: Sum
+    formula: str
 
     def comparisons(self) -> Iterator["Comparison"]:
         yield self
@@ -71,8 +72,8 @@ class Comparison:
             return 0.001 + 0.00001 * np.abs(right) - np.abs(left - right)  # SyntaxGym's tolerance
         return left - right if self.relation == ">" else right - left
 
-    def holds(self, values: Values) -> np.ndarray:
-        return self.margin(values) >= 0 if self.relation == "=" else self.margin(values) > 0
+    def holds(self, values: Values, tie: float) -> np.ndarray:
+        return self.margin(values) >= 0 if self.relation == "=" else self.margin(values) > tie
 
 
 @dataclass(frozen=True)
@@ -89,8 +90,8 @@ class Connection:
     def margin(self, values: Values) -> np.ndarray:
         return self._fold(lambda claim: claim.margin(values))
 
-    def holds(self, values: Values) -> np.ndarray:
-        return self._fold(lambda claim: claim.holds(values))
+    def holds(self, values: Values, tie: float) -> np.ndarray:
+        return self._fold(lambda claim: claim.holds(values, tie))
 
     def _fold(self, measure: Callable[["Comparison | Connection"], np.ndarray]) -> np.ndarray:
         result = measure(self.first)
@@ -107,14 +108,25 @@ class Prediction:
     claim: Comparison | Connection
 
     @property
-    def comparisons(self) -> list[Comparison]:
-        """The formula's comparisons, from left to right."""
-        return list(self.claim.comparisons())
+    def comparisons(self) -> list["Prediction"]:
+        """Each of the formula's comparisons as a prediction by itself, from left to right."""
+        return [Prediction(comparison.formula, comparison) for comparison in self.claim.comparisons()]
+
+    @property
+    def is_choice(self) -> bool:
+        """Whether this only sets some regions of one condition against some of another, as a forced choice does."""
+        if not isinstance(self.claim, Comparison) or self.claim.relation == "=":
+            return False
+        left, right = (
+            {leaf.condition if isinstance(leaf, Cell) and sign > 0 else None for sign, leaf in side.leaves()}
+            for side in (self.claim.left, self.claim.right)
+        )
+        return len(left) == len(right) == 1 and left != right and None not in left | right
 
     @property
     def cells(self) -> frozenset[Cell]:
         """Every (region, condition) that the formula mentions."""
-        sides = [side for comparison in self.comparisons for side in (comparison.left, comparison.right)]
+        sides = [side for comparison in self.claim.comparisons() for side in (comparison.left, comparison.right)]
         return frozenset(leaf for side in sides for _, leaf in side.leaves() if isinstance(leaf, Cell))
 
     def margin(self, values: Values) -> np.ndarray:
@@ -125,10 +137,10 @@ class Prediction:
         with np.errstate(invalid="ignore"):  # two infinite surprisals have no difference
             return self.claim.margin(values)
 
-    def holds(self, values: Values) -> np.ndarray:
-        """Whether the prediction holds. A tie does not, and the answer means nothing where the margin is NaN."""
+    def holds(self, values: Values, *, tie: float = 0) -> np.ndarray:
+        """Whether the prediction holds, which it does not by a margin up to `tie`. Mind where the margin is NaN."""
         with np.errstate(invalid="ignore"):
-            return self.claim.holds(values)
+            return self.claim.holds(values, tie)
 
 
 def parse_prediction(formula: str) -> Prediction:
@@ -222,7 +234,8 @@ class _Parser:
         relation, where = self.take().kind, self.token.start
         if self.token.kind in ("<", ">", "="):
             self.fail("the comparisons are <, > and =")
-        return Comparison(self.quantity(left, start), relation, self.quantity(self.sum(), where))
+        right = self.quantity(self.sum(), where)
+        return Comparison(self.quantity(left, start), relation, right, self.text[start : self.token.start].strip())
 
     def sum(self) -> _Node:
         start, first, rest = self.token.start, self.atom(), []

@@ -89,3 +89,9 @@ def test_mistakes_are_pointed_at(formula, problem, column):
     with pytest.raises(PsylmError, match=problem) as error:
         parse_prediction(formula)
     assert str(error.value).splitlines()[-1].index("^") == 4 + column
+
+
+def test_comparisons_stand_by_themselves():
+    parts = parse_prediction("[a[x] + b[x] < a[y]] & (a[x] - a[y] > 0 | a[x] > b[x]) & a[x] = a[y]").comparisons
+    assert [part.formula for part in parts] == ["a[x] + b[x] < a[y]", "a[x] - a[y] > 0", "a[x] > b[x]", "a[x] = a[y]"]
+    assert [part.is_choice for part in parts] == [True, False, False, False]

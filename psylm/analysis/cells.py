@@ -1,0 +1,86 @@
+"""One experiment's values by item, condition and region: what prediction formulas are about."""
+
+import numpy as np
+import pandas as pd
+
+from psylm.errors import PsylmError, listing, suggestion, warn
+from psylm.humans.effects import select_levels
+from psylm.humans.responses import ratio
+from psylm.stimuli.predictions import WHOLE_TEXT, Cell, Prediction
+from psylm.tables.words import first_rows, group_codes, key_text, locate
+
+
+class Cells:
+    """The words of one experiment, each once, arranged so that a cell's values come for all items together."""
+
+    def __init__(self, words: pd.DataFrame, metric: str = "sum") -> None:
+        self.words, self.metric = words, metric
+        self.name = str(words["experiment"].iloc[0])
+        self._text = group_codes(words, ["item", "condition"])
+        self._texts = words.iloc[first_rows(self._text)]
+        self._conditions = key_text(self._texts["condition"])
+        self._item = group_codes(self._texts, ["item"])
+        self.item_of_word = self._item[self._text]
+        self._region, regions = pd.factorize(key_text(words["region"]) if "region" in words else np.zeros(len(words)))
+        self._regions = list(regions) if "region" in words else []
+        self._chosen: dict[str, np.ndarray] = {}
+
+    def items_for(self, prediction: Prediction, name: str) -> np.ndarray:
+        """The items that have any of the prediction's conditions. A prediction that none can test is refused."""
+        cells = sorted(prediction.cells)
+        try:
+            empty = [cell for cell in cells if not self._rows(cell).any()]
+        except PsylmError as error:
+            raise PsylmError(f"In experiment {self.name}, prediction {name!r}: {error}") from error
+        present = np.array([np.bincount(self._item, self._texts_in(cell.condition)) > 0 for cell in cells])
+        if not present.all(axis=0).any():
+            raise PsylmError(
+                f"In experiment {self.name}, no item has all the conditions of prediction {name!r}. Predictions are "
+                "tested within items; compare different items with score and condition_means, or lmer."
+            )
+        if empty:
+            shown = listing(f"{region}[{condition}]" for region, condition in empty)
+            warn(f"In experiment {self.name}, prediction {name!r} uses {shown}, which has no words in any item.")
+        return present.any(axis=0)
+
+    def values(self, prediction: Prediction, values: np.ndarray) -> dict[Cell, np.ndarray]:
+        """Each cell's value for each item. A factor's level stands for the mean of its conditions."""
+        result = {}
+        for cell in prediction.cells:
+            chosen = self._texts_in(cell.condition)
+            totals = np.where(chosen, self._by_text(self._rows(cell), values), 0)
+            result[cell] = ratio(np.bincount(self._item, totals), np.bincount(self._item, chosen))
+        return result
+
+    def touches(self, prediction: Prediction, flagged: np.ndarray) -> np.ndarray:
+        """Whether, in each item, the prediction rests on a flagged word."""
+        rows = np.any([self._rows(cell) for cell in prediction.cells], axis=0)
+        return np.bincount(self.item_of_word, rows & flagged) > 0
+
+    def _texts_in(self, condition: str) -> np.ndarray:
+        if condition not in self._chosen:
+            exact = (self._conditions == condition).to_numpy()
+            self._chosen[condition] = exact if exact.any() else select_levels(self._texts, condition)
+        return self._chosen[condition]
+
+    def _rows(self, cell: Cell) -> np.ndarray:
+        rows = self._texts_in(cell.condition)[self._text]
+        if cell.region == WHOLE_TEXT:
+            beyond = rows & (self.words["position"].to_numpy() > np.bincount(self._text)[self._text])
+            if beyond.any():
+                raise PsylmError(
+                    f"* needs whole texts, but words are missing before {locate(self.words, beyond.argmax())}."
+                )
+            return rows
+        if cell.region not in self._regions:
+            raise PsylmError(f"There is no region {cell.region!r}. {suggestion(cell.region, [*self._regions, '*'])}")
+        return rows & (self._region == self._regions.index(cell.region))
+
+    def _by_text(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The metric over these rows of each text: NaN if a word's value is, and for a sum 0 if there are no words."""
+        texts, values, count = self._text[rows], values[rows], len(self._texts)
+        if self.metric == "sum":
+            return np.bincount(texts, values, count)
+        groups = pd.Series(values).groupby(texts)
+        result = groups.max() - groups.min() if self.metric == "range" else groups.agg(self.metric)
+        return np.where(np.bincount(texts, np.isnan(values), count) > 0, np.nan, result.reindex(range(count)))

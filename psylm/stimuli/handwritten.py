@@ -1,9 +1,7 @@
 """From hand-written texts, whichever file they came in, to the word table."""
 
 import itertools
-import re
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -11,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError
-from psylm.stimuli.templating.schema import Shared, load
-from psylm.stimuli.templating.spelling import CLOSERS, OPENERS, STOPS
-from psylm.tables.bundled import bundled
+from psylm.scoring.protocol import Text
 from psylm.tables.words import word_ids
 
 Display = Literal["words", "regions"]
@@ -41,7 +37,7 @@ def word_table(texts: pd.DataFrame, words: list[list[Word]], path: Path, display
 
     table = texts.take(np.arange(len(texts)).repeat([len(text) for text in words])).reset_index(drop=True)
     table["position"] = [position for text in words for position in range(1, len(text) + 1)]
-    table["sentence"] = [number for text in words for number in sentence_numbers([word for word, _ in text])]
+    table["sentence"] = [number for text in words for number in _sentence_numbers(text)]
     table["word"] = pd.array([word for text in words for word, _ in text], dtype="str")
     table["word_id"] = word_ids(table)
     table["region"] = pd.array([region for text in words for _, region in text], dtype="str")
@@ -80,18 +76,7 @@ def _design(texts: pd.DataFrame, factors: list[str]) -> dict[str, object]:
     return {"factors": levels, "between": between}
 
 
-def sentence_numbers(words: list[str]) -> Iterator[int]:
-    """Each word's sentence, from 1. One ends at a stop that is no abbreviation, unless a small letter follows."""
-    ends = (_may_end(word) and not after.lstrip(OPENERS)[:1].islower() for word, after in itertools.pairwise(words))
-    return itertools.accumulate(ends, initial=1)
-
-
-def _may_end(word: str) -> bool:
-    bare = word.rpartition(" ")[2].lstrip(OPENERS).rstrip(CLOSERS)
-    return bare.endswith(tuple(STOPS)) and not re.fullmatch(r"([A-Z]\.)+|([a-z]\.){2,}", bare) and bare not in _titles()
-
-
-@cache
-def _titles() -> set[str]:
-    files = (bundled("templates") / "languages").glob("*.toml")
-    return {abbreviation for file in files for abbreviation in load(file, Shared).spelling.abbreviations}
+def _sentence_numbers(text: list[Word]) -> list[int]:
+    words = [word for word, _ in text]
+    sentences = Text(words, " ".join(words)).sentences()
+    return [number for number, sentence in enumerate(sentences, 1) for _ in words[sentence]]

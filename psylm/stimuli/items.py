@@ -109,3 +109,8 @@ def between_item_sets(texts: Sequence[Text]) -> dict[str, list[list[list[Text]]]
                 "or, for a between-item factor, wholly different ones. Add the missing text or correct the name."
             )
     return {experiment: list(members.values()) for experiment, members in sets.items()}
+
+
+def names_of(names: str | Sequence[str] | None) -> list[str]:
+    """One name, several or none, as a list."""
+    return [names] if isinstance(names, str) else list(names or ())

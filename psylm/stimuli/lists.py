@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import numbers
 import random
 from collections import Counter
 from collections.abc import Sequence
@@ -13,9 +12,10 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, check_option, listing
+from psylm.scoring.protocol import whole_number
 from psylm.stimuli.items import FILLER, PRACTICE, Text, between_item_sets, combine, rows_of, split_texts
 from psylm.stimuli.ordering import Constraints, Kind, Undecided, fillers_short, find_order, run_counts
-from psylm.tables.words import with_columns
+from psylm.tables.words import key_text, provenance, with_columns, word_ids
 
 MOST_TRIALS = 1_000_000  # over all lists
 MOST_ROWS = 20_000_000
@@ -47,7 +47,8 @@ def make_lists(
         words: A word table, or several, with any number of experiments. The experiments "filler" and "practice"
             take those roles.
         fillers: Items that every list shows among the experimental ones.
-        practice: Items that every list shows first, in item order. The constraints start after them.
+        practice: Items that every list shows first, in item order, as the experiment "practice". The constraints
+            start after them.
         lists: How many lists. By default the fewest that complete every experiment's square; a multiple of that
             repeats the squares in fresh orders.
         spacing: The fewest trials between two items of one experiment. "auto" is 1 with fillers and 0 without.
@@ -77,12 +78,12 @@ def make_lists(
         2     b  a
     """
     check_option("separators", separators, ("any", "fillers"))
-    seed = _whole("seed", seed, 0)
+    seed = whole_number("seed", seed, 0)
     table, roles = _gather(words, fillers, practice)
     texts, rows = split_texts(table, "make_lists")
     squares = _latin_squares(texts)
     period = math.lcm(*map(len, squares))
-    count = period if lists is None else _whole("lists", lists, 1)
+    count = period if lists is None else whole_number("lists", lists, 1)
     _check_size(count, period, squares)
 
     shown = [[square[number % len(square)] for square in squares] for number in range(period)]
@@ -92,8 +93,8 @@ def make_lists(
     counts = [{kind: len(members) for kind, members in pool.items()} for pool in pools]
     usual = int(FILLER in roles.values())
     constraints = Constraints(
-        spacing=usual if spacing == "auto" else _whole("spacing", spacing, 0, MOST_SPACING),
-        opening=usual if opening == "auto" else _whole("opening", opening, 0, MOST_SPACING),
+        spacing=_distance("spacing", spacing, usual),
+        opening=_distance("opening", opening, usual),
         max_condition_run=_run_limit("max_condition_run", max_condition_run, counts),
         max_answer_run=_run_limit("max_answer_run", max_answer_run, counts),
     )
@@ -112,12 +113,10 @@ def make_lists(
     return _lay_out(table, rows, orders, record)
 
 
-def _whole(name: str, value: object, least: int, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
-        raise PsylmError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    if int(value) > most:
-        raise PsylmError(f"{name} must be at most {most}, not {value}.")
-    return int(value)
+def _distance(name: str, value: object, usual: int) -> int:
+    if value != "auto" and whole_number(name, value, 0) > MOST_SPACING:
+        raise PsylmError(f"{name} must be at most {MOST_SPACING}, not {value}.")
+    return usual if value == "auto" else whole_number(name, value, 0)
 
 
 def _gather(words: Tables, fillers: Tables | None, practice: Tables | None) -> tuple[pd.DataFrame, dict[str, str]]:
@@ -127,15 +126,22 @@ def _gather(words: Tables, fillers: Tables | None, practice: Tables | None) -> t
         for table in [] if given is None else given if isinstance(given, list | tuple) else [given]:
             if not isinstance(table, pd.DataFrame):
                 raise PsylmError(f"{name} must be a word table, such as psylm.build returns, not {table!r}.")
-            tables.append(table if "experiment" in table else table.assign(experiment=role))
-            for experiment in map(str, tables[-1]["experiment"].unique()):
+            tables.append(_named(table, role) if role == PRACTICE or "experiment" not in table else table)
+            for experiment in key_text(tables[-1]["experiment"]).unique():
                 own = experiment if experiment in (FILLER, PRACTICE) else role
-                if roles.setdefault(experiment, own) != own or role not in (own, "main", FILLER):
-                    raise PsylmError(
-                        f"Experiment {experiment!r} cannot serve as {name}: it has another role in these lists. "
-                        "Give its items an experiment name of their own."
-                    )
+                if roles.setdefault(experiment, own) != own:
+                    raise PsylmError(f"Experiment {experiment!r} is among both the items and the fillers. Rename one.")
     return combine(tables), {experiment: role for experiment, role in roles.items() if role != "main"}
+
+
+def _named(table: pd.DataFrame, experiment: str) -> pd.DataFrame:
+    """A table as this experiment. Runners and analyses know practice by its name."""
+    table = table.assign(experiment=experiment)
+    design = provenance(table).get("design", {})
+    table.attrs = {
+        "psylm": provenance(table) | {"design": {name: design[name] for name in design.keys() & {experiment}}}
+    }
+    return table.assign(word_id=word_ids(table)) if {"word_id", "position"} <= set(table) else table
 
 
 def _latin_squares(texts: list[Text]) -> list[list[Text]]:
@@ -192,7 +198,7 @@ def _pool(texts: list[Text], kind_of: dict[Text, Kind]) -> dict[Kind, list[Text]
 def _run_limit(name: str, value: object, lists: list[dict[Kind, int]]) -> int | None:
     """A limit on runs. "auto" leaves twice the room that the counts demand, so that the order stays unpredictable."""
     if value != "auto":
-        return None if value is None else _whole(name, value, 1)
+        return None if value is None else whole_number(name, value, 1)
     answers = name == "max_answer_run"
     tallies = [tally for kinds in lists for owner, tally in run_counts(kinds).items() if (owner is None) == answers]
     return max([4 if answers else 3, *(2 * _shortest_run(tally) for tally in tallies)])

@@ -226,6 +226,12 @@ def test_orders_are_free_within_the_constraints():
     assert len({tuple(trials) for trials in lists}) == 200
 
 
+def test_practice_takes_that_name_whatever_its_source():
+    result = make_lists(design(2), practice=design(1, "-"), fillers=design(2, "-", "news"))
+    assert result.word_id.tolist()[:2] == ["practice/1/-/1", "practice/1/-/2"]
+    assert result.experiment[result.list == 1].tolist()[::2] == ["practice", "news", "e", "news", "e"]
+
+
 def test_factors_and_records_are_kept():
     words = design(4)
     words["kind"] = pd.Categorical(words.condition, ["b", "a"])
@@ -243,8 +249,7 @@ def test_factors_and_records_are_kept():
     [
         (design(3).query("item != 2 or condition == 'a'"), {}, "item 2 has the conditions a, but item 1 has a, b"),
         ([design(2), design(2)], {}, "item 1, condition a, position 1 is there twice"),
-        (design(2), {"fillers": design(2, first=3)}, "Experiment 'e' cannot serve as fillers"),
-        (design(2), {"practice": fillers(2)}, "Experiment 'filler' cannot serve as practice"),
+        (design(2), {"fillers": design(2, first=3)}, "Experiment 'e' is among both"),
         (design(2).assign(list=1), {}, "already has a column 'list'"),
         (design(2).drop(columns="item"), {}, "needs a column 'item'"),
         (design(2).iloc[:0], {}, "the table is empty"),

@@ -4,7 +4,6 @@ import pytest
 
 import psylm
 from psylm import PsylmError
-from psylm.stimuli.handwritten import sentence_numbers
 from psylm.stimuli.sheets import read_items
 
 COLUMNS = """item,condition,head,verb,noun,verb (2),end,question,answer
@@ -166,5 +165,5 @@ def test_naming_the_columns_settles_a_doubt(read):
         ("走了。 他 来了。", "122"),
     ],
 )
-def test_sentence_numbers(text, expected):
-    assert "".join(map(str, sentence_numbers(text.split()))) == expected
+def test_sentence_numbers(read, text, expected):
+    assert "".join(map(str, read(f"sentence\n{text}").sentence)) == expected

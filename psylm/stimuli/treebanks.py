@@ -1,0 +1,87 @@
+"""Universal Dependencies treebanks, as far as stimuli need them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import conllu
+
+from psylm.errors import PsylmError
+from psylm.tables.text import read_text
+
+Features = tuple[tuple[str, str], ...]
+
+
+class Token(NamedTuple):
+    form: str
+    lemma: str
+    pos: str
+    features: Features
+    number: str  # "" if it has none
+    head: int | None  # a place among the sentence's tokens, from 0
+    fused: bool  # part of a written word such as French "du"
+
+
+class Sentence(NamedTuple):
+    name: str
+    tokens: list[Token]
+    written: list[
+        tuple[slice, str | None, bool]
+    ]  # tokens, their spelling if they are fused, and whether a space follows
+
+    def displayed(self, forms: Sequence[str]) -> Iterator[tuple[str, slice]]:
+        """The words between spaces if the tokens had these forms, each with its tokens."""
+        word, start = "", 0
+        for span, spelling, spaced in self.written:
+            word += spelling or forms[span.start]
+            if spaced or span.stop == len(forms):
+                yield word, slice(start, span.stop)
+                word, start = "", span.stop
+
+
+def read_treebank(source: str | Path | Sequence[str | Path]) -> list[Sentence]:
+    """The sentences of CoNLL-U files, or of a folder of them."""
+    sentences = []
+    for given in map(Path, [source] if isinstance(source, str | Path) else source):
+        paths = sorted(given.glob("*.conllu")) + sorted(given.glob("*.conllu.gz")) if given.is_dir() else [given]
+        if not paths:
+            raise PsylmError(f"{given} holds no file that ends in .conllu or .conllu.gz.")
+        for path in paths:
+            lines = enumerate(read_text(path).split("\n"), 1)
+            for filled, block in itertools.groupby(lines, lambda line: bool(line[1].strip())):
+                numbers, rows = zip(*block, strict=True)
+                if filled and not all(row.startswith("#") for row in rows):
+                    sentences.append(_sentence("\n".join(rows), f"{path.name}, line {numbers[0]}"))
+    return sentences
+
+
+def _sentence(block: str, place: str) -> Sentence:
+    try:
+        [parsed] = conllu.parse(block)
+        words = [entry for entry in parsed if isinstance(entry["id"], int)]
+        if [word["id"] for word in words] != list(range(1, len(words) + 1)):
+            raise ValueError("its words are not numbered 1, 2, 3 and so on")
+        if not all(word["form"] and word["head"] in range(len(words) + 1) for word in words):
+            raise ValueError("a word lacks its form, or a head in the sentence")
+        ranges = {entry["id"][0]: entry for entry in parsed if isinstance(entry["id"], tuple) and entry["id"][1] == "-"}
+        written: list[tuple[slice, str | None, bool]] = []
+        for word in words:
+            if not written or word["id"] > written[-1][0].stop:
+                entry = ranges.get(word["id"], word)
+                stop, spelling = (word["id"], None) if entry is word else (entry["id"][2], entry["form"])
+                written.append((slice(word["id"] - 1, stop), spelling, (entry["misc"] or {}).get("SpaceAfter") != "No"))
+    except (conllu.exceptions.ParseException, ValueError, KeyError) as error:
+        reason = "a line has fewer than ten columns" if isinstance(error, KeyError) else error
+        raise PsylmError(f"{place}: this sentence is not in CoNLL-U format ({reason}). Correct it.") from error
+    tokens = [_token(word, spelling is not None) for span, spelling, _ in written for word in words[span]]
+    return Sentence(parsed.metadata.get("sent_id") or place, tokens, written)
+
+
+def _token(word: conllu.Token, fused: bool) -> Token:
+    features = dict(word["feats"] or {})
+    if word["xpos"] == "VBP" and "Number" not in features:  # older English treebanks mark only "walks"
+        features |= {"Number": "Plur", "Person": "3"}
+    head = word["head"] - 1 if word["head"] else None
+    number = features.get("Number", "")
+    return Token(word["form"], word["lemma"], word["upos"], tuple(sorted(features.items())), number, head, fused)

@@ -42,7 +42,7 @@ def write_folder(folder: Path, files: Files, *, runner: str, lists_id: str, resu
                 f"{folder} holds results ({listing(results, most=3)}) that were collected with other lists, and "
                 "they need the word table that is there. Export the new lists to another folder."
             )
-        own = {name for name, digests in earlier.files.items() if _digest(folder, name) in digests}
+        own = {name for name, digests in earlier.files.items() if (found := _digest(folder, name)) and found in digests}
         if others := [name for name in files if name not in own and _digest(folder, name) is not None]:
             raise PsylmError(
                 f"This export would overwrite {listing(others)} in {folder}, which psylm did not write or which "
@@ -76,10 +76,10 @@ def _write(path: Path, content: str | bytes | pd.DataFrame) -> None:
 
 
 def _digest(folder: Path, name: str) -> str | None:
-    """A file's SHA-256; None if nothing is there, and "other" for what is not a plain file inside the folder."""
+    """A file's SHA-256; None if nothing is there, and "" for what is not a plain file inside the folder."""
     path = folder / name
     if path.is_symlink() or path.is_dir() or not path.resolve().is_relative_to(folder.resolve()):
-        return "other"
+        return ""
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.exists() else None
 
 

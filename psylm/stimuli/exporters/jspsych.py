@@ -5,7 +5,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from psylm.errors import PsylmError
+from psylm.errors import PsylmError, warn
 from psylm.stimuli.exporters.folder import Files, asset
 from psylm.stimuli.exporters.settings import Settings
 from psylm.stimuli.exporters.trials import Experiment
@@ -17,6 +17,11 @@ _INTEGRITY = "sha384-PPMNzYQfqrWFhrOxhpwxXmKK+LDH//fBCLsvA/JIRHOfiuOcZ2j8wJhqo87
 
 def files(experiment: Experiment, settings: Settings) -> Files:
     """The page, its scripts and its style."""
+    if settings.completion_url and settings.results == "download":
+        warn(
+            'With results="download", results stay on each participant\'s own computer. For a study on the web, '
+            'give results an address or "jatos".'
+        )
     plan = {"id": experiment.id, "results": settings.results, **settings.plan(experiment)}
     made: dict[str, str | bytes] = {name: asset(name) for name in ("style.css", "results.js", "experiment.js")}
     # Pure ASCII reads alike whatever encoding the server declares.

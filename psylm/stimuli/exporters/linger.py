@@ -54,6 +54,7 @@ def _check(experiment: Experiment, settings: Settings) -> None:
     experiment.refuse(KEYS, f"^#|[:{_SPACE}{_TCL}]", "which Linger cannot have in an item's name")
     experiment.refuse(["question"], f"^#|[{_TCL}]", "which Linger would not show as written")
     experiment.refuse([*KEYS, "words", "regions", "question"], "[^\0-\uffff]", "which Linger's Tcl cannot hold")
+    experiment.refuse_longer(2500, "Linger")
     if len(settings.choices) > 2 or any(re.search(f"[{_SPACE}{_TCL}]", choice.answer) for choice in settings.choices):
         raise PsylmError("Linger's questions need two choices of one plain word each. Their labels may be longer.")
     names = set()

@@ -15,6 +15,7 @@ from psylm.tables.cells import FORMULA
 # Builder makes a variable of each column, and `list`, `trial` and `text` would shadow names that it uses.
 _COLUMNS = ("psylm_list", "psylm_trial", *KEYS, "words", "regions", "question", "answer")
 _DISPLAY = ("message_before", "gives_feedback", "right_to_left", "spaced")
+_BEYOND_COURIER = r"[^\x20-\u052f\u1e00-\u1eff\u2010-\u2026€]"  # Latin, Greek, Cyrillic and their punctuation
 
 
 def files(experiment: Experiment, settings: Settings) -> Files:
@@ -23,6 +24,10 @@ def files(experiment: Experiment, settings: Settings) -> Files:
     experiment.refuse([*cells, "words", "regions"], r"\\n", "which PsychoPy turns into a line break")
     experiment.refuse(cells, r"^\[(?=.*\]$)", "which makes PsychoPy run it as code")
     experiment.refuse(cells, r"^=|^[+@-](?=.*\()", "which makes it a formula in a spreadsheet")
+    experiment.refuse_longer(800, "PsychoPy")
+    if not settings.font:  # PsychoPy does not fall back on other fonts: it draws empty boxes
+        remedy = 'Name a font that has it and is installed in the lab, such as font="Noto Sans CJK SC".'
+        experiment.refuse(["words", "question"], _BEYOND_COURIER, "which PsychoPy's default font may lack", remedy)
     words = pa.array(sorted({word for text in experiment.texts for word in text.words}))
     formulas = words.filter(pc.match_substring_regex(words, f"^{FORMULA}")).to_pylist()
     shown = {**settings.shown(), "lists": list(experiment.lists), "formula_like": formulas}

@@ -37,19 +37,9 @@ _INSTRUCTIONS = (
     "Read silently, at your natural pace, and make sure that you understand. If you need to rest, do so before the "
     "first word of a sentence."
 )
-_YES_NO = (
-    "yes/no",
-    "y/n",
-    "true/false",
-    "oui/non",
-    "ja/nein",
-    "ja/nee",
-    "sí/no",
-    "sì/no",
-    "sim/não",
-    "да/нет",
-    "是/否",
-)
+# Over plain HTTP, anyone on the way could read the results, and a page served over HTTPS could not send them.
+_DESTINATION = r"download|jatos|(https://\S|http://(localhost|127\.0\.0\.1)[:/]|\.{0,2}/(?!/))\S*"
+_YES_NO = "yes/no y/n true/false 1/0 oui/non ja/nein ja/nee sí/no sì/no sim/não да/нет 是/否"
 
 
 class Choice(NamedTuple):
@@ -137,15 +127,14 @@ def make_settings(
     for name, value, least in (("gap", gap, 0), ("break_every", 1 if break_every is None else break_every, 1)):
         if not isinstance(value, numbers.Integral) or int(value) < least:
             raise PsylmError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    if font is not None and not re.fullmatch(r"\w[\w .+-]*", font):
+    if font is not None and not re.fullmatch(r"\w[\w .+-]*", str(font)):
         raise PsylmError(f'font must be the name of one font family, such as "Noto Sans", not {font!r}.')
-    # Over plain HTTP, anyone on the way could read the results, and a page served over HTTPS could not send them.
-    if not re.fullmatch(r"download|jatos|(https://\S|http://(localhost|127\.0\.0\.1)[:/]|\.{0,2}/(?!/))\S*", results):
+    if not re.fullmatch(_DESTINATION, str(results)):
         raise PsylmError(
             'results must be "download", "jatos", an address that starts with https://, or one on the page\'s own '
             f'server such as "./save", not {results!r}.'
         )
-    if completion_url is not None and not re.fullmatch(r"https?://\S+", completion_url):
+    if completion_url is not None and not re.fullmatch(r"https?://\S+", str(completion_url)):
         raise PsylmError(f"completion_url must be an address that starts with https://, not {completion_url!r}.")
     for name in messages or {}:
         if name not in MESSAGES:
@@ -208,9 +197,10 @@ def _choices(
 def _usual_choices(answers: list[str]) -> list[str]:
     """Yes and no in the table's own spelling, or else its two answers."""
     spellings = {answer.lower(): answer for answer in answers}
-    for pair in (pair.split("/") for pair in _YES_NO):
+    for pair in (pair.split("/") for pair in _YES_NO.split()):
         if len(spellings) == len(answers) and set(spellings) <= set(pair):
-            return [spellings.get(word, word) for word in pair]
+            capitals = any(answer[0].isupper() for answer in answers)
+            return [spellings.get(word, word.title() if capitals else word) for word in pair]
     if len(answers) != 2 or len(spellings) != 2:
         raise PsylmError(
             f"The questions have the answers {listing(map(repr, answers))}, and every question offers the same "

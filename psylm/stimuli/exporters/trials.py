@@ -67,7 +67,7 @@ class Experiment:
     lists: dict[str, list[tuple[int, int]]]
     id: str
 
-    def refuse(self, fields: Iterable[str], pattern: str, reason: str) -> None:
+    def refuse(self, fields: Iterable[str], pattern: str, reason: str, remedy: str = "Reword it.") -> None:
         """Stop at the first text in which one of these fields matches `pattern`, and name its item."""
         search = re.compile(pattern).search
         for field in fields:
@@ -77,8 +77,17 @@ class Experiment:
                     if found := search(value):
                         raise PsylmError(
                             f"In {text.place}, the {field.removesuffix('s')} {value!r} has {found[0]!r}, {reason}. "
-                            "Reword it."
+                            f"{remedy}"
                         )
+
+    def refuse_longer(self, most: int, runner: str) -> None:
+        """Stop at a text that would run off the screen of a runner that does not scroll."""
+        longest = max(self.texts, key=lambda text: len(text.line))
+        if len(longest.line) > most:
+            raise PsylmError(
+                f"The text of {longest.place} has {len(longest.line):,} characters, and {runner} has room for "
+                f"{most:,}. Divide it into several items, or export to jspsych."
+            )
 
 
 def make_experiment(table: pd.DataFrame, *, direction: Direction, spaces: Spaces) -> Experiment:
@@ -91,7 +100,7 @@ def make_experiment(table: pd.DataFrame, *, direction: Direction, spaces: Spaces
     words, regions = displayed_words(shown).tolist(), _column(shown, "region")
     roles = provenance(table).get("columns", {}).get("list", {}).get("roles", {}) | {PRACTICE: PRACTICE}
     trials = zip(
-        zip(_column(heads, "list"), pd.to_numeric(heads["trial"]).astype(int).tolist(), strict=True),
+        zip(*(pd.to_numeric(key_text(heads[name])).astype(int).tolist() for name in ("list", "trial")), strict=True),
         zip(*([value or "-" for value in _column(heads, key)] for key in KEYS), strict=True),
         zip(_column(heads, "question"), _column(heads, "answer"), strict=True),
         map(slice, starts.tolist(), [*starts[1:].tolist(), None]),
@@ -101,7 +110,7 @@ def make_experiment(table: pd.DataFrame, *, direction: Direction, spaces: Spaces
     lists: dict[str, list[tuple[int, int]]] = {}
     for (name, trial), keys, (question, answer), span in trials:
         content = (*keys, tuple(words[span]), tuple(regions[span]), question, answer if question else "")
-        lists.setdefault(name, []).append((trial, indices.setdefault(content, len(indices))))
+        lists.setdefault(str(name), []).append((trial, indices.setdefault(content, len(indices))))
     texts = [
         Text._make((*content, roles.get(content[0]) == PRACTICE, *_layout(content[3], direction, spaces)))
         for content in indices

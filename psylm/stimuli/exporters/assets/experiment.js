@@ -108,6 +108,7 @@ function questionScreens(text, keys, feedback) {
 function setFont() {
   const style = document.documentElement.style;
   if (PLAN.font) style.setProperty("--text-font", `"${PLAN.font}", sans-serif`);
+  else if (PLAN.texts.some((text) => text.rtl)) style.setProperty("--text-font", "sans-serif"); // Arabic joins up
   const ruler = document.createElement("canvas").getContext("2d");
   ruler.font = `100px ${getComputedStyle(document.documentElement).getPropertyValue("--text-font")}`;
   const room = 0.98 * (innerWidth - 2 * MARGIN);

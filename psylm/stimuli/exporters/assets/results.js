@@ -9,13 +9,15 @@ const backups = (() => {
       request.onerror = () => reject(request.error);
     });
   const database = (async () => {
-    const request = indexedDB.open(`psylm ${location.pathname.replace(/index\.html$/, "")} ${PLAN.id}`);
+    // JATOS serves every run from a path of its own.
+    const place = PLAN.results === "jatos" ? "jatos" : location.pathname.replace(/index\.html$/, "");
+    const request = indexedDB.open(`psylm ${place} ${PLAN.id}`);
     request.onupgradeneeded = () => request.result.createObjectStore("runs", { keyPath: "subject" });
     return answer(request);
-  })();
+  })().catch(() => undefined);
   const ask = (method, value) =>
     database
-      .then((open) => answer(open.transaction("runs", "readwrite").objectStore("runs")[method](value)))
+      .then((open) => open && answer(open.transaction("runs", "readwrite").objectStore("runs")[method](value)))
       .catch(() => undefined);
   return { load: (subject) => ask("get", subject), all: () => ask("getAll"), save: (run) => ask("put", run) };
 })();

@@ -251,7 +251,7 @@ class CausalModel(Model):
             ids, codes = np.unique(by_node["top_ids"][before, place], return_inverse=True)
             spellings = np.array([None if np.isnan(id_) else self.tokenizer.spell(int(id_)) for id_ in ids], object)
             columns[f"continuation_{place + 1}"] = spellings[codes]
-            columns[f"continuation_{place + 1}_probability"] = by_node["top_probabilities"][before, place]
+            columns[f"probability_continuation_{place + 1}"] = by_node["top_probabilities"][before, place]
         return columns
 
 
@@ -288,12 +288,10 @@ def _boundary_terms(texts: Sequence[Text], tokens: Tokens, boundaries: np.ndarra
     firsts, lasts = tokens.texts[:-1], tokens.texts[1:] - 1
     spaced = np.array([_is_spaced(text) for text in texts])
     opens = np.append(boundaries[tokens.ids], False)[tokens.starts]
-    opens[firsts] &= spaced
     starts_bare = np.zeros_like(opens)
-    starts_bare[firsts] = spaced & ~opens[firsts]
-    closes = np.roll(opens, -1)
-    closes[lasts] = spaced
-    return np.array([opens, starts_bare, closes])
+    starts_bare[firsts] = ~opens[firsts]
+    closes = np.roll(opens, -1) | (tokens.stops == np.repeat(tokens.stops[lasts], np.diff(tokens.texts)))
+    return np.array([opens, starts_bare, closes]) & np.repeat(spaced, np.diff(tokens.texts))
 
 
 def _is_spaced(text: Text) -> bool:

@@ -14,17 +14,27 @@ CPU_SLICE, GPU_SLICE = 1024, 16384
 
 
 class Head:
-    """A network's output layer, applied slice by slice. Without a `layer`, the network's outputs are logits."""
+    """A network's output layer, applied slice by slice. Without a `layer`, the network's outputs are logits.
 
-    def __init__(self, layer: nn.Linear | None, size: int, device: torch.device, *, prepack: bool = False) -> None:
-        self.size = size
+    With `centre`, the mean token's weights are taken from every token's. That changes no probability, and removes
+    an offset in the logits (about 1,000 in Pythia) that would use up their precision.
+    """
+
+    def __init__(
+        self, layer: nn.Linear | None, size: int, device: torch.device, *, prepack: bool, centre: bool = False
+    ) -> None:
+        self.size, self.sliced = size, layer is not None
         step = CPU_SLICE if device.type == "cpu" else GPU_SLICE
         self._edges = [*range(0, size, step), size]
         self._parts = [slice(start, start + step) for start in self._edges[:-1]]
-        self._products = layer and [
-            product(layer.weight[part], None if layer.bias is None else layer.bias[part], prepack=prepack)
-            for part in self._parts
-        ]
+        self._products = []
+        if layer is not None:
+            mean = layer.weight.mean(0) if centre else None
+            for part in self._parts:
+                weight = layer.weight[part] if mean is None else layer.weight[part] - mean
+                self._products.append(
+                    product(weight, None if layer.bias is None else layer.bias[part], prepack=prepack)
+                )
 
     def logits(self, outputs: Tensor) -> Iterator[Tensor]:
         """Each slice of the logits in turn, in fp32 and free to be overwritten."""

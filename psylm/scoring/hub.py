@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,11 @@ VOCABULARIES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
 def model_files(folder: Path) -> list[Path]:
     """The files in a folder that can bear on a model's numbers."""
     return sorted(path for pattern in (*SMALL_FILES, "*.safetensors", "*.bin") for path in folder.glob(pattern))
+
+
+def is_name(source: object) -> bool:
+    """Whether this is spelt as models on the Hub are."""
+    return isinstance(source, str) and bool(re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source))
 
 
 def download(name: str, revision: str | None) -> Path:

@@ -13,6 +13,7 @@ Product = Callable[[Tensor], Tensor]
 
 # Prepacking doubles the memory of the weights for a gain of about a tenth, so only small models get it.
 MOST_PREPACKED_PARAMETERS = 500_000_000
+CENTRED = "psylm_centred_keys"
 _TANH_GELUS = ("NewGELUActivation", "GELUTanh", "PytorchGELUTanh", "FastGELUActivation")
 # For these blocks, the linear layer whose output goes to the activation `act` and nowhere else.
 _FUSABLE = {"GPT2MLP": "c_fc", "GPTNeoXMLP": "dense_h_to_4h", "GPTNeoMLP": "c_fc"}
@@ -66,6 +67,23 @@ def product(weight: Tensor, bias: Tensor | None, *, prepack: bool, gelu: str | N
     matrix = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 1024) if prepack else weight
     activation: tuple[Any, ...] = ("gelu", [], gelu) if gelu else ("none", [], "")
     return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, matrix, bias, *activation)
+
+
+def centre_keys(model: Any) -> None:
+    """Take each row's mean from its attention keys, which changes no attention weight.
+
+    Pythia's keys share so large a part that its plain fp32 pass is off by thousandths of a bit.
+    """
+    import transformers
+
+    attend = transformers.AttentionInterface()["sdpa"]
+
+    def centred(module: nn.Module, query: Tensor, key: Tensor, *rest: Any, **options: Any) -> Any:
+        return attend(module, query, key - key.mean(-2, keepdim=True), *rest, **options)
+
+    transformers.AttentionInterface.register(CENTRED, centred)
+    transformers.AttentionMaskInterface.register(CENTRED, transformers.AttentionMaskInterface()["sdpa"])
+    model.set_attn_implementation(CENTRED)
 
 
 def accelerate(model: nn.Module, head: nn.Module | None, *, prepack: bool) -> None:

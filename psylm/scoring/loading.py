@@ -72,7 +72,7 @@ def load_model(
         return Deferred(path.stem, lambda: _read_lstm(files, device), lambda: files, {"file": path.name}, device)
 
     # A folder of results that happens to be called gpt2 must not hide the model.
-    if path.is_dir() and (hub.model_files(path) or not isinstance(source, str) or source != path.name):
+    if path.is_dir() and ((path / "config.json").exists() or not hub.is_name(source)):
         allow("a folder", "device", "dtype")
         folder, name, record = path.resolve(), path.resolve().name, {}
     else:

@@ -14,6 +14,7 @@ from psylm.scoring.heads import Head
 
 CPU_BATCH, GPU_BATCH = 1024, 16384
 LONGEST_PACKED = 256
+LARGEST_LOGIT_OFFSET = 20
 
 # Architectures in which one token reaches another only through masked attention, and which take positions as given.
 PACKABLE = frozenset(
@@ -90,10 +91,16 @@ class Transformer(Network):
         self.model = model.eval()
         config = model.config.get_text_config()
         self.window = _window(config)
+        positions = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+        if self.window and (padding := getattr(positions, "padding_idx", None)) is not None:
+            self.window -= padding + 1  # RoBERTa's positions start after its padding
         self.vocabulary_size = model.get_input_embeddings().num_embeddings
         self._settings = {"use_cache": False} if causal else {}
         self._lacks_embedding = False
         prepack = owned and model.num_parameters() <= kernels.MOST_PREPACKED_PARAMETERS
+
+        if config.model_type == "gpt_neox":
+            kernels.centre_keys(model)
 
         # Two rows that differ in their second token only.
         ids = torch.tensor([[5, 6, 8, 9], [5, 7, 8, 9]], device=device) % self.vocabulary_size
@@ -104,7 +111,8 @@ class Transformer(Network):
             self.layers = len(states)
             self._lacks_embedding = not self._close(states[0][0, 2], states[0][1, 2], states[0]) and causal
             layer = self._detach_head(ids, logits)
-            self.head = Head(layer, logits.shape[-1], device, prepack=prepack)
+            offset = bool(logits.float().mean(-1).abs().max() > LARGEST_LOGIT_OFFSET)
+            self.head = Head(layer, logits.shape[-1], device, prepack=prepack, centre=offset)
             kernels.accelerate(model, model.get_output_embeddings(), prepack=prepack)
             if causal and config.model_type in PACKABLE and self._packs(config, ids):
                 self.longest_packed = min(LONGEST_PACKED, getattr(config, "sliding_window", None) or LONGEST_PACKED)
@@ -138,7 +146,7 @@ class Transformer(Network):
 
     def _packs(self, config: Any, ids: Tensor) -> bool:
         """Whether two branches in one row give what they give in two."""
-        if getattr(config, "alibi", False) or config._attn_implementation not in ("sdpa", "eager"):
+        if getattr(config, "alibi", False) or config._attn_implementation not in ("sdpa", "eager", kernels.CENTRED):
             return False
         branch = torch.tensor([0, 1, 1, 1, 2, 2, 2], device=self.device)
         visible = ((branch[:, None] == branch) | (branch == 0)).tril()

@@ -17,8 +17,14 @@ from psylm.tables.words import as_words, key_text, locate, require_columns
 Source = str | Iterable[str] | pd.DataFrame
 
 
+DETACHED = (
+    "Punctuation in a row of its own was scored with a space before it. If it was displayed without one, attach it "
+    "to its word, or add a column 'text' that holds each text as it was displayed."
+)
 # Scripts that are written without spaces, and their punctuation.
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー、-〿！-･]")
+_SURROGATE = regex.compile(r"\p{Cs}")
+_CLOSING = regex.compile(r"[.,;:!?)\]”]+")
 _NEXT_WORD = regex.compile(r"\s*(\S+)")
 
 
@@ -32,6 +38,7 @@ class Passages:
         texts: The whole texts. "All words" are theirs, end to end.
         starts: Where each text starts among all words, and lastly their number.
         places: Where each distinct word is among all words.
+        joined: Whether the texts had to be put together from their words.
     """
 
     table: pd.DataFrame
@@ -39,6 +46,7 @@ class Passages:
     texts: list[Text]
     starts: np.ndarray
     places: np.ndarray
+    joined: bool
 
     def order(self) -> list[int]:
         """The texts in alphabetical order, which brings together those that begin alike."""
@@ -51,6 +59,12 @@ class Passages:
         if pd.api.types.is_bool_dtype(values) and (rows < 0).any():
             values = values.astype("boolean")
         return values.array.take(rows, allow_fill=True)
+
+    def detached_punctuation(self) -> dict[int, str]:
+        """Cautions about marks in rows of their own, where no `text` column says how they were displayed."""
+        words = self.distinct.words
+        marks = [word for word in words["word"].unique() if _CLOSING.fullmatch(word.strip())]
+        return dict.fromkeys(self.places[words["word"].isin(marks) & self.joined].tolist(), DETACHED)
 
     def caution(self, messages: dict[int, str]) -> None:
         """Warn once of each message about some of all words, with the words' places in the table."""
@@ -69,6 +83,8 @@ def gather(
         table, strings = source, None
     elif isinstance(source, Iterable):
         strings = [source] if isinstance(source, str) else list(source)
+        if broken := next((text for text in strings if isinstance(text, str) and _SURROGATE.search(text)), None):
+            raise PsylmError(f"{broken[:80]!a} is not valid Unicode. Read its file again with the right encoding.")
         table = as_words(strings)
     else:
         raise PsylmError(f"{purpose} needs a word table, a string or a list of strings, not {type(source).__name__}.")
@@ -109,14 +125,19 @@ def gather(
 
     starts = np.cumsum([0, *(len(text.words) for text in texts)])
     places = np.repeat(starts[:-1] + lead_ins, np.diff(edges)) + positions - 1
-    return Passages(table, distinct, texts, starts, places)
+    return Passages(table, distinct, texts, starts, places, joined=None in strings)
 
 
 def join_words(words: Sequence[str]) -> str:
-    """Words as they are displayed: with a space between two, unless either side's script has none."""
+    """Words as they are displayed: with spaces, except beside the characters of a script that has none.
+
+    A few such characters in a text of another script are set off by spaces like any other word.
+    """
+    letters = "".join(words)
+    unspaced = 3 * len(UNSPACED.findall(letters)) >= len(letters)
     parts = [words[0]]
     for left, right in itertools.pairwise(words):
-        tight = left[-1].isspace() or UNSPACED.match(left[-1]) or UNSPACED.match(right[0])
+        tight = left[-1].isspace() or (unspaced and UNSPACED.search(left[-1] + right[0]))
         parts.append(right if tight else f" {right}")
     return "".join(parts)
 

@@ -1,17 +1,14 @@
 """Word-level LSTMs, from checkpoints in the layout of Gulordava et al. (2018)."""
 
-import pickle
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from psylm.errors import PsylmError, listing
 from psylm.scoring.causal import CausalModel
+from psylm.scoring.checkpoints import read_weights
 from psylm.scoring.heads import Head
 from psylm.scoring.kernels import choose_device
 from psylm.scoring.networks import Network
@@ -19,20 +16,6 @@ from psylm.scoring.vocabulary import Vocabulary
 from psylm.tables.text import read_text
 
 LAYOUT = "encoder.weight, rnn.weight_ih_l0 and so on, decoder.weight and decoder.bias"
-# What a pickled model names. Each is read as an inert stand-in, so that none of them is imported or called.
-PICKLED_NAMES = (
-    "model.RNNModel",
-    "__main__.RNNModel",
-    "torch.nn.modules.dropout.Dropout",
-    "torch.nn.modules.sparse.Embedding",
-    "torch.nn.modules.rnn.LSTM",
-    "torch.nn.modules.linear.Linear",
-    "torch.nn.backends.thnn._get_thnn_function_backend",
-)
-
-
-class _StandIn:
-    """Holds a pickled module's attributes."""
 
 
 class Lstm(Network):
@@ -71,7 +54,7 @@ class Lstm(Network):
 def read_lstm(path: Path, vocabulary: Path, device: str | None) -> CausalModel:
     """Read a pickled model, a state dict or a safetensors file, without running code from it."""
     try:
-        network = Lstm(_weights(_load(path)), choose_device(device))
+        network = Lstm(read_weights(path), choose_device(device))
     except (KeyError, ValueError, RuntimeError, IndexError) as error:
         reason = f"it lacks {error}" if isinstance(error, KeyError) else " ".join(str(error).split())[:200]
         raise PsylmError(f"{path} is not an LSTM with the weights {LAYOUT}: {reason}.") from error
@@ -82,30 +65,3 @@ def read_lstm(path: Path, vocabulary: Path, device: str | None) -> CausalModel:
             f"{network.head.size:,}. Pass the list that it was trained with as vocabulary=."
         )
     return CausalModel(network, Vocabulary(words, ["<eos>"]))
-
-
-def _load(path: Path) -> Any:
-    # Torch looks stand-ins up by object, so each name needs its own.
-    stand_ins = [(type("StandIn", (_StandIn,), {}), name) for name in PICKLED_NAMES]
-    try:
-        if path.suffix == ".safetensors":
-            return safetensors.torch.load_file(path)
-        with torch.serialization.safe_globals(list(stand_ins)), warnings.catch_warnings(action="ignore"):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:  # a file of another kind can fail anywhere in the unpickler
-        cause = "it holds more than weights and known layers" if isinstance(error, pickle.UnpicklingError) else error
-        raise PsylmError(
-            f"Cannot read {path} as an LSTM checkpoint without running code from it ({str(cause)[:200]}). Save one "
-            "with torch.save(model.state_dict(), path). For a Hugging Face model give its folder, and for an n-gram "
-            "model a file ending in .arpa."
-        ) from error
-
-
-def _weights(saved: Any, prefix: str = "") -> dict[str, Tensor]:
-    """The tensors of a state dict or of a tree of pickled modules, by dotted name."""
-    if isinstance(saved, Tensor):
-        return {prefix[:-1]: saved}
-    if isinstance(saved, _StandIn):
-        saved = {**vars(saved).get("_parameters", {}), **vars(saved).get("_modules", {})}
-    children = saved.items() if isinstance(saved, Mapping) else ()
-    return {name: tensor for key, child in children for name, tensor in _weights(child, f"{prefix}{key}.").items()}

@@ -90,6 +90,8 @@ def score(
     reads = sorted({column for each in models.values() for column in each.reads})
     passages = gather(words, "score", context=context, variants=variants, reads=reads)
 
+    passages.caution(passages.detached_punctuation())
+
     table = passages.table
     for suffix, each in models.items():
         if taken := [measure + suffix for measure in wanted if measure + suffix in table]:
@@ -217,7 +219,7 @@ def _measures(model: Model, values: pd.DataFrame, wanted: list[str]) -> dict[str
         return given
     chosen = {}
     for measure in wanted:
-        names = [name for name in given if name.startswith("continuation_")] if measure == "continuations" else []
+        names = [name for name in given if "continuation_" in name] if measure == "continuations" else []
         if not names and measure not in given:
             raise PsylmError(f"{_label(model)} does not give {measure!r}. {suggestion(measure, given)}")
         chosen |= {name: given[name] for name in names or [measure]}

@@ -1,0 +1,84 @@
+"""`psylm score`: a model's values for each word of a file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import psylm
+
+
+def score(
+    file: Annotated[
+        Path | None, typer.Argument(help="A word table, a file that `psylm build` takes, or a .txt with a text a line.")
+    ] = None,
+    model: Annotated[
+        list[str], typer.Option("--model", "-m", help="A Hugging Face name, a folder or a file. May be repeated.")
+    ] = ["gpt2"],  # noqa: B006
+    text: Annotated[
+        list[str] | None, typer.Option(help="A text to score, in place of a file. May be repeated.")
+    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Write the table to this file.")] = None,
+    measure: Annotated[
+        list[str] | None,
+        typer.Option(
+            help="surprisal, probability, rank, entropy, entropy_reduction, state_change, continuations or tokens. "
+            "May be repeated."
+        ),
+    ] = None,
+    unit: Annotated[str, typer.Option(help="bits or nats.")] = "bits",
+    boundary: Annotated[str, typer.Option(help="Which space belongs to a word: trailing or leading.")] = "trailing",
+    start_token: Annotated[bool, typer.Option(help="Without it, a text's first word has no value.")] = True,
+    lags: Annotated[int, typer.Option(help="Add the values of this many previous words.")] = 0,
+    lexical: Annotated[bool, typer.Option("--lexical", help="Add length, frequency and position.")] = False,
+    language: Annotated[str, typer.Option(help="The language of the frequencies.")] = "en",
+    name: Annotated[str | None, typer.Option(help="A suffix for the new columns.")] = None,
+    context: Annotated[str | None, typer.Option(help="What precedes each text, or a column that holds it.")] = None,
+    max_context: Annotated[int | None, typer.Option(help="The most preceding words that the model sees.")] = None,
+    window: Annotated[int | None, typer.Option(help="The most tokens that the model sees at once.")] = None,
+    min_context: Annotated[int | None, typer.Option(help="The fewest tokens before a word of a long text.")] = None,
+    top: Annotated[int, typer.Option(help="The number of continuations.")] = 5,
+    variants: Annotated[str, typer.Option(help="error or exclude, for texts that differ between subjects.")] = "error",
+    revision: Annotated[str | None, typer.Option(help="A branch, tag or commit on Hugging Face.")] = None,
+    vocabulary: Annotated[Path | None, typer.Option(help="An LSTM's list of words.")] = None,
+    device: Annotated[str | None, typer.Option(help="cpu, cuda or mps. By default a GPU if there is one.")] = None,
+    dtype: Annotated[str, typer.Option(help="float32, bfloat16 or float16.")] = "float32",
+    cache: Annotated[bool, typer.Option(help="Reuse and keep scores on disk.")] = True,
+) -> None:
+    """Add each word's surprisal, or other measures of a language model."""
+    from psylm.tables.writing import check_format
+
+    if (file is None) == (not text):
+        raise psylm.PsylmError('Give either a file or --text "A sentence."')
+    if output:
+        check_format(output)
+        if file and file.exists() and output.exists() and output.samefile(file):
+            raise psylm.PsylmError(f"{output} is the file being scored. Write to another.")
+    words = _read(file) if file else text or []
+    shared: dict[str, Any] = {"lags": lags, "variants": variants}
+    options: dict[str, Any] = {"measures": measure, "unit": unit, "boundary": boundary, "start_token": start_token}
+    options |= {"name": name, "context": context, "top": top, "cache": cache}
+    options |= {"max_context": max_context, "window": window, "min_context": min_context}
+    options |= {"revision": revision, "vocabulary": vocabulary, "device": device, "dtype": dtype}
+    table = psylm.score(words, model if len(model) > 1 else model[0], **shared, **options)
+    if lexical:
+        table = psylm.add_lexical(table, language=language, **shared)
+    if output:
+        psylm.write_table(table, output)
+        print(f"Wrote {len(table):,} rows to {output}.")
+    else:
+        print(table.drop(columns="word_id", errors="ignore").to_string(index=False, float_format="{:.5g}".format))
+
+
+def _read(file: Path) -> Any:
+    from psylm.tables.text import read_text
+
+    if file.suffix.lower() == ".txt":
+        lines = [line.strip() for line in read_text(file).split("\n") if line.strip()]
+        if any(line.startswith("# ") for line in lines):  # Linger's items
+            return psylm.build(file)
+        if not any("\t" in line for line in lines):
+            return lines
+    if file.suffix.lower() != ".toml" and "word" in (table := psylm.read_table(file)):
+        return table
+    return psylm.build(file)

@@ -1,0 +1,75 @@
+"""Finding and loading models, with a folder laid out as the Hub's cache and the network switched off."""
+
+import shutil
+
+import huggingface_hub.constants
+import pytest
+
+import psylm
+from psylm.scoring import load_model, loading
+from tests.scoring import tiny
+
+
+@pytest.fixture
+def offline_hub(tmp_path, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    repository = tmp_path / "models--lab--tiny"
+    (repository / "refs").mkdir(parents=True)
+    for seed, branch in enumerate(["main", "step1"]):
+        (repository / "refs" / branch).write_text(commit := str(seed) * 40)
+        tiny.save(repository / "snapshots" / commit, tiny.network(seed=seed), tiny.tokenizer())
+
+
+def test_revisions_are_used_and_recorded(offline_hub):
+    scored = psylm.score("a key", {"late": "lab/tiny", "early": load_model("lab/tiny", revision="step1")})
+    for seed, column in enumerate(["surprisal_late", "surprisal_early"]):
+        tiny.assert_close(
+            scored[column], tiny.plain_scores(tiny.network(seed=seed), tiny.tokenizer(), ["a key"])["trailing"]
+        )
+        assert scored.attrs["psylm"]["columns"][column]["revision"] == str(seed) * 40
+
+
+@pytest.mark.parametrize(("name", "revision"), [("lab/tinny", None), ("lab/tiny", "step2"), ("../no/such.pt", None)])
+def test_an_unknown_model_or_no_network_is_explained(offline_hub, name, revision):
+    with pytest.raises(psylm.PsylmError, match=r"Cannot get the model .* Check the spelling and your connection"):
+        psylm.score("a", name, revision=revision)
+
+
+def test_a_folder_of_results_does_not_hide_a_model(offline_hub, tmp_path, monkeypatch):
+    (tmp_path / "lab" / "tiny").mkdir(parents=True)
+    (tmp_path / "lab" / "tiny" / "notes.txt").write_text("results")
+    monkeypatch.chdir(tmp_path)
+    assert psylm.score("a", "lab/tiny").attrs["psylm"]["columns"]["surprisal"]["revision"] == "0" * 40
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("tokenizer.json", None, "lacks a tokenizer"),
+        ("model.safetensors", None, "lacks weights"),
+        ("config.json", None, "lacks config.json"),
+        ("model.safetensors", "cut short", "Check that its files are whole"),
+        ("config.json", '{"model_type": "t5"}', "encoder-decoder"),
+        ("config.json", '{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}', "custom code"),
+    ],
+)
+def test_incomplete_folders_are_explained(folder, tmp_path, name, content, message):
+    copy = shutil.copytree(folder, tmp_path / "model")
+    (copy / name).write_text(content) if content else (copy / name).unlink()
+    with pytest.raises(psylm.PsylmError, match=message):
+        psylm.score("a", copy)
+
+
+def test_a_few_models_stay_loaded(folder, offline_hub):
+    first = load_model(folder).as_of_now().loaded
+    assert load_model(folder).as_of_now().loaded is first
+    for revision in ("main", "step1"):
+        psylm.score("a", "lab/tiny", revision=revision, cache=False)
+    assert len(loading._loaded) == loading.MODELS_KEPT and first not in loading._loaded.values()
+
+
+def test_objects_that_are_no_models(network):
+    for source, message in [(len, "subclass of psylm.scoring.Model"), (network, "needs its tokenizer")]:
+        with pytest.raises(psylm.PsylmError, match=message):
+            psylm.score("a", source)

@@ -41,7 +41,7 @@ class Cells:
         if empty:
             shown = listing(f"{region}[{condition}]" for region, condition in empty)
             warn(f"In experiment {self.name}, prediction {name!r} uses {shown}, which has no words in any item.")
-        return present.any(axis=0)
+        return np.asarray(present.any(axis=0))
 
     def values(self, prediction: Prediction, values: np.ndarray) -> dict[Cell, np.ndarray]:
         """Each cell's value for each item. A factor's level stands for the mean of its conditions."""

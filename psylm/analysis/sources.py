@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ from psylm.tables.reading import read_table
 from psylm.tables.text import read_text
 from psylm.tables.words import group_codes, key_text, provenance, require_columns
 
-Suite = str | Path | Iterable[str | Path] | pd.DataFrame
+Suite: TypeAlias = str | Path | Iterable[str | Path] | pd.DataFrame
 Formulas = str | Sequence[str] | Mapping[str, str]
 
 

@@ -83,7 +83,8 @@ def read_erp(
     measured = _components(components, channels, window, baseline)
     if (baseline_at or correction == "subtract") and any(each.baseline is None for each in measured.values()):
         raise PsylmError('baseline_at and correction="subtract" need a baseline, such as baseline=(-100, 0).')
-    described, amplitudes, corrected = [], [], []
+    described, amplitudes = [], []
+    corrected: list[Any] = []
     for recording in recordings(source, columns=columns, unit=unit):
         described.append(recording.epochs)
         amplitudes.append({name: _measure(recording, name, each) for name, each in measured.items()})

@@ -58,6 +58,12 @@ def exclude(
     checked = check_rules(rules)
     if not responses or data.empty:
         raise PsylmError("exclude needs a response column and at least one row.")
+    if by is not None and not {"sd", "mad"} & set(rules):
+        raise PsylmError("by= names the cells of the rules sd and mad. Add one of them, or drop it.")
+    if scale == "log" and not {"sd", "mad", "subject_sd"} & set(rules):
+        raise PsylmError(
+            'scale="log" applies only to sd, mad and subject_sd. Give other limits in the response\'s unit.'
+        )
     data = data.copy(deep=False)
     for name, value in checked.items():
         scope = Scope(data, responses[0], None if by is None else as_names(by), scale)

@@ -9,8 +9,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 
-from psylm.errors import PsylmError, check_option
+from psylm.errors import PsylmError, check_option, listing, warn
 from psylm.humans.responses import as_names, group_means, numbers, ratio
+from psylm.humans.rules import SUBJECT_RULES
 from psylm.tables.words import RESERVED, first_rows, group_codes, provenance, require_columns, trial_keys
 
 TRIAL_RESPONSES = ("correct", "question_rt", "correct_raw", "question_rt_raw")
@@ -33,7 +34,7 @@ def condition_means(
     as the fillers or a between-subject group, gets the ordinary interval.
 
     Args:
-        data: A table of words, regions or trials. Missing and excluded values are left out.
+        data: A table of words, regions or trials. Missing values, such as `exclude` leaves, do not count.
         response: The column to average. `correct` and `question_rt` count once for each trial.
         by: Columns, such as "region" or "position", within which the conditions are compared.
         conditions: The columns whose values are compared: `condition`, unless you name factors to pool over others.
@@ -75,6 +76,7 @@ def condition_means(
         usable[usable] = ~data.loc[usable, list(dict.fromkeys(trial_keys(data) + keys))].duplicated().to_numpy()
     if not usable.any():
         raise PsylmError(f"condition_means found no value of {response!r} to average.")
+    _warn_of_excluded_subjects(data, response, usable)
     factors = [name for name in _factors(data) if name not in keys]
     wanted = dict.fromkeys([*keys, *factors, over, *(name for name in ("experiment", "position") if name in data)])
     rows = data.loc[usable, list(wanted)].reset_index(drop=True)
@@ -102,6 +104,21 @@ def condition_means(
     method = {"response": response, "over": over, "interval": interval, "level": level}
     result.attrs = {"psylm": {**provenance(data), "means": method}}
     return result
+
+
+def _warn_of_excluded_subjects(data: pd.DataFrame, response: str, usable: np.ndarray) -> None:
+    """`exclude` blanks only the responses that it is given, so an excluded subject's answers are still there."""
+    entries = provenance(data).get("exclusions", [])
+    labels = [entry["label"] for entry in entries if entry["rule"] in SUBJECT_RULES]
+    if labels and "excluded" in data and not response.endswith("_raw"):
+        left_in = (
+            data["subject"][usable & data["excluded"].isin(labels).to_numpy()].unique() if "subject" in data else []
+        )
+        if len(left_in):
+            warn(
+                f"These means include subject {listing(left_in)}, excluded from other columns only. "
+                f'To leave them out here too, exclude them with response=[..., "{response}"].'
+            )
 
 
 def _factors(data: pd.DataFrame) -> list[str]:

@@ -13,6 +13,7 @@ from psylm.humans.responses import group_means, is_practice, logarithms, numbers
 from psylm.tables.words import first_rows, group_codes, key_text, locate, require_columns, trial_keys
 
 MAD_TO_SD = 1.4826  # makes the median absolute deviation estimate a normal distribution's SD
+SUBJECT_RULES = ("accuracy", "subject_median", "subject_sd")
 Positive = Annotated[float, Field(gt=0)]
 
 

@@ -1,7 +1,7 @@
 """Simulated readers, from stated effects or from a fitted model."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Protocol
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,9 @@ from psylm.tables.words import (
     with_columns,
 )
 
+if TYPE_CHECKING:
+    from psylm.mixed.fit import Fit
+
 MAX_ROWS = 50_000_000
 FASTEST = 50.0  # ms: no word's expected time falls below this
 QUESTION_CV, QUESTION_SUBJECT_CV = 0.4, 0.25  # SDs of answering times, as shares of their mean
@@ -27,17 +30,6 @@ ANSWER_SUBJECT_SD, ANSWER_ITEM_SD = 0.3, 0.2  # on the probit scale
 OPPOSITES = [("yes", "no"), ("y", "n"), ("true", "false"), ("1", "0")]
 
 Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class Fit(Protocol):
-    """What `simulate` needs of a fitted model."""
-
-    @property
-    def response(self) -> str: ...
-    @property
-    def response_column(self) -> Any: ...
-    def simulate(self, data: pd.DataFrame, *, n: int, seed: int, groups: Any) -> np.ndarray: ...
-    def back_transform(self, values: Any) -> Any: ...
 
 
 class Population(BaseModel):
@@ -59,7 +51,7 @@ def simulate(
     *,
     subjects: int = 40,
     effects: Mapping[str, float | Mapping[str, Any]] | None = None,
-    fit: Fit | None = None,
+    fit: "Fit | None" = None,
     seed: int = 0,
     **population: Any,
 ) -> pd.DataFrame:
@@ -100,19 +92,19 @@ def simulate(
     simulator = Simulator(lists, subjects, effects, **population)
     times, answers = np.random.default_rng(seed).spawn(2)
     columns: dict[str, Any] = {"rt": simulator.times(times)}
-    correct = simulator.correct(answers)
+    correct, fitted = simulator.correct(answers), {}
     if fit is not None:
-        unused = set(population) - {"accuracy", "question_rt"} if fit.response_column != "correct" else set()
-        if (effects and fit.response_column != "correct") or unused:
-            raise PsylmError(
-                f"The fit sets the effects and the variation. Drop fit= or {min(unused, default='effects')}=."
-            )
-        drawn = np.asarray(fit.back_transform(fit.simulate(simulator.table, n=1, seed=int(seed), groups="new")))[:, 0]
-        if fit.response_column == "correct":
-            correct = drawn[simulator.trial_starts] > 0.5
+        name, drawn = _draw(fit, simulator.table, int(answers.integers(2**32)))
+        if name == "correct":
+            correct, ignored = drawn[simulator.trial_starts], set(population) & {"accuracy"}
+        elif name == "question_rt":
+            fitted, ignored = {name: simulator.per_row(drawn[simulator.trial_starts])}, set(population) & {name}
         else:
-            columns = {fit.response_column: _possible_times(drawn) if fit.response_column == "rt" else drawn}
-    columns = {**columns, **simulator.answers(correct, answers), **columns}  # a fit of question_rt keeps its own
+            columns = {name: drawn}
+            ignored = {*population, *(["effects"] if effects else [])} - {"accuracy", "question_rt"}
+        if ignored:
+            raise PsylmError(f"The fit determines {name}, so {min(ignored)}= would do nothing. Drop it, or drop fit=.")
+    columns |= simulator.answers(correct, answers) | fitted
     result = with_columns(simulator.table, {**columns, "simulated": np.ones(len(simulator.table), dtype=bool)})
     result.attrs["psylm"]["simulation"] = {
         "subjects": int(subjects),
@@ -174,20 +166,24 @@ class Simulator:
         lapse += rng.standard_normal(len(lapse))
         return lapse / np.sqrt(1 + ANSWER_SUBJECT_SD**2 + ANSWER_ITEM_SD**2) < ndtri(self._accuracy)
 
+    def per_row(self, per_trial: Any) -> Any:
+        """Each trial's value, on all its rows."""
+        return per_trial.take(self._trial)
+
     def answers(self, correct: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
-        """The columns `response`, `correct` and `question_rt`, given each trial's outcome."""
+        """The columns `response`, `correct` and `question_rt`, given each trial's outcome (1, 0 or NaN)."""
         trials = self.table.iloc[self.trial_starts]
         blank = pd.Series("", index=trials.index, dtype="str")
         question, answer = (key_text(trials[name]) if name in trials else blank for name in ("question", "answer"))
-        keyed = (answer != "").to_numpy()
+        keyed, correct = (answer != "").to_numpy() & ~np.isnan(correct), correct == 1
         subject = self._subject[self.trial_starts]
         times = self.population.question_rt * _log_normal(rng, QUESTION_SUBJECT_CV, subject.max() + 1)[subject]
         times = np.round(times * _log_normal(rng, QUESTION_CV, len(trials)))
-        responses = answer.where(correct, answer.map(_wrong_answers(list(answer[keyed].unique())))).where(keyed)
+        responses = answer.where(correct, answer.map(_wrong_answers(list(answer[answer != ""].unique())))).where(keyed)
         return {
-            "response": responses.astype("str").array.take(self._trial),
-            "correct": pd.arrays.BooleanArray(correct, ~keyed).take(self._trial),
-            "question_rt": np.where(keyed | (question != "").to_numpy(), times, np.nan)[self._trial],
+            "response": self.per_row(responses.astype("str").array),
+            "correct": self.per_row(pd.arrays.BooleanArray(correct, ~keyed)),
+            "question_rt": self.per_row(np.where(keyed | (question != "").to_numpy(), times, np.nan)),
         }
 
 
@@ -264,14 +260,27 @@ def _wrong_answers(answers: list[str]) -> dict[str, str]:
     return wrong
 
 
-def _possible_times(drawn: np.ndarray) -> np.ndarray:
-    times = np.round(drawn)
-    if impossible := int((times < 1).sum()):
+def _draw(fit: "Fit", table: pd.DataFrame, seed: int) -> tuple[str, np.ndarray]:
+    """The name of a fit's response column, and a value on that column's own scale for each row."""
+    if not hasattr(fit, "simulate"):
+        raise PsylmError(f"fit= takes the result of lmer or glmer, not {type(fit).__name__}.")
+    name = fit.response_column
+    drawn = fit.simulate(table, n=1, seed=seed, groups="new")[:, 0]
+    if fit.family == "gaussian":  # other families draw the outcomes themselves, not values on the link's scale
+        drawn = fit.back_transform(drawn)
+    if (missing := np.isnan(drawn)).any():
+        warn(
+            f"{name} is missing in {missing.sum():,} rows that lack a value for one of the fit's predictors, such as "
+            f"{locate(table, int(missing.argmax()))}."
+        )
+    if name not in ("rt", "question_rt"):
+        return name, drawn
+    if impossible := int((drawn <= 0.5).sum()):
         warn(
             f"The fit gave {impossible:,} times of zero or less, which were set to 1 ms. "
-            "A model of log(rt) gives only positive times, and skewed ones."
+            f"A model of log({name}) gives only positive times, and skewed ones."
         )
-    return np.maximum(times, 1)
+    return name, np.maximum(np.round(drawn), 1)
 
 
 def _log_normal(rng: np.random.Generator, sd: float, size: int) -> np.ndarray:

@@ -72,14 +72,14 @@ def read_blimp(source: Paths, *, method: BlimpMethod = "sentence") -> pd.DataFra
         for number, line in _lines(path):
             pair = _json(line, path, number)
             try:
-                if method == "sentence" or pair[f"{method}_method"]:
+                if method == "sentence" or _field(pair, f"{method}_method", bool):
                     keys = (str(pair["UID"]), int(pair["pairID"]))
                     rows += [
-                        (*keys, condition, pair.get("linguistics_term"), region, pair[field].strip())
+                        (*keys, condition, pair.get("linguistics_term"), region, _field(pair, field, str))
                         for condition, fields in zip(PAIR, BLIMP_FIELDS[method], strict=True)
                         for region, field in zip(regions, fields, strict=True)
                     ]
-            except (KeyError, TypeError, ValueError, AttributeError) as error:
+            except (KeyError, TypeError, ValueError) as error:
                 problem = f"it lacks the field {error}" if isinstance(error, KeyError) else error
                 raise PsylmError(f"{path}, line {number}, is not a BLiMP pair: {problem}.") from error
     if not rows:
@@ -88,6 +88,12 @@ def read_blimp(source: Paths, *, method: BlimpMethod = "sentence") -> pd.DataFra
     region = "*" if method == "sentence" else "critical"
     design = {"predictions": {method: _less_surprising(*PAIR, region)}, "citation": "Warstadt et al. (2020)"}
     return _word_table(chunks, dict.fromkeys(chunks["experiment"], design))
+
+
+def _field(pair: Mapping[str, Any], name: str, kind: type) -> Any:
+    if not isinstance(pair[name], kind):
+        raise TypeError(f"{name} must be {'true or false' if kind is bool else 'text'}, not {json.dumps(pair[name])}")
+    return pair[name]
 
 
 class _Region(BaseModel):
@@ -124,9 +130,11 @@ class _Suite(BaseModel):
 def read_syntaxgym(source: Paths) -> pd.DataFrame:
     """Read SyntaxGym suites (Gauthier et al. 2020; Hu et al. 2020) from .json files or their folder.
 
-    Predictions are named "1", "2" and so on, and their formulas are rewritten with the regions' names.
+    Predictions are named "1", "2" and so on, and their formulas are rewritten with the regions' names. SyntaxGym
+    strips regions only on the left, so a space at the end of one doubles; `text` holds each sentence as it shows it.
     """
-    rows, designs = [], {}
+    rows = []
+    designs: dict[str, dict[str, Any]] = {}
     for path in _files(source, "syntaxgym"):
         try:
             suite = _Suite.model_validate(_json(read_text(path), path))
@@ -138,17 +146,18 @@ def read_syntaxgym(source: Paths) -> pd.DataFrame:
         if name in designs:
             raise PsylmError(f"Two suites are named {name!r}. Change meta.name in {path}, or read it by itself.")
         regions = _region_names(suite.region_meta)
-        rows += [
-            (name, item.item_number, text.condition_name, regions.get(number, str(number)), content)
-            for item in suite.items
-            for text in item.conditions
-            for number, content in sorted((region.region_number, region.content) for region in text.regions)
-        ]
+        for item in suite.items:
+            for text in item.conditions:
+                contents = sorted((region.region_number, region.content.lstrip()) for region in text.regions)
+                sentence = " ".join(content for _, content in contents if content).rstrip()
+                keys = (name, item.item_number, text.condition_name)
+                rows += [(*keys, regions.get(number, str(number)), content, sentence) for number, content in contents]
         formulas = [_with_names(getattr(entry, "formula", entry), regions) for entry in suite.predictions]
         designs[name] = {"predictions": {str(number): formula for number, formula in enumerate(formulas, 1)}}
         if suite.meta.metric != "sum":
             designs[name]["metric"] = suite.meta.metric
-    return _word_table(pd.DataFrame(rows, columns=["experiment", "item", "condition", "region", "word"]), designs)
+    chunks = pd.DataFrame(rows, columns=["experiment", "item", "condition", "region", "word", "text"])
+    return _word_table(chunks, designs)
 
 
 def _region_names(declared: Mapping[int, str]) -> dict[int, str]:
@@ -213,7 +222,9 @@ def read_zorro(source: Paths) -> pd.DataFrame:
         rows += [(name, item, name.rsplit("-", 1)[0], good, bad) for item, (good, bad) in pairs]
     table = pd.DataFrame(rows, columns=["experiment", "item", "phenomenon", *PAIR])
     design = {"predictions": {"sentence": _less_surprising(*PAIR)}, "citation": "Huebner et al. (2021)"}
-    return _word_table(_sentence_rows(table, list(PAIR)), dict.fromkeys(table["experiment"], design))
+    sentences = _sentence_rows(table, list(PAIR))
+    sentences["text"] = sentences["word"].str.split().str.join(" ")  # the space before its full stop is meant
+    return _word_table(sentences, dict.fromkeys(table["experiment"], design))
 
 
 def _less_surprising(better: str, worse: str, region: str = "*") -> str:

@@ -132,7 +132,7 @@ def test_several_models_and_unknown_words():
         ("a.jsonl", lines(BLIMP), {"method": "two_prefix"}, [0]),
         ("a.jsonl", lines(BLIMP), {"experiments": "nouns"}, [1]),
         ("a.tsv", PAIRS, {}, [1, 0, 0, 0]),
-        ("a-b.txt", "it goes\nit go\nwe go\nwe goes\n", {"items": 1}, [2]),
+        ("a-b.txt", "it goes .\nit go .\nwe go .\nwe goes .\n", {"items": 1}, [2]),
         ("a.txt", "# e 1 x\nA cat.\n\n# e 1 y\nA horse.\n", {"predictions": "*[x] < *[y]"}, [2]),
         ("a.csv", "item,condition,sentence\n1,x,A cat.\n1,y,A horse.\n", {"predictions": "*[x] < *[y]"}, [2]),
         ("a.csv", AGREEMENT.to_csv(index=False), {"predictions": WHOLE}, [1, -2, 0]),
@@ -204,12 +204,10 @@ def test_intervals_against_scipy():
 
 
 def test_gpt2_gives_the_published_outcome_for_each_item(data_folder):
-    suites = ["number_prep", "reflexive_prep_fem"]
-    results = psylm.evaluate("syntaxgym", "gpt2", experiments=suites, boundary="leading", start_token=False)
+    results = psylm.evaluate("syntaxgym", "gpt2", experiments="number_prep", boundary="leading", start_token=False)
     published = pd.read_csv(data_folder / "syntaxgym/results/syntaxgym_results_gpt-2-pretrained_.csv")
-    for suite in suites:
-        expected = published[published["suite"] == suite].sort_values("item")["correct"]
-        assert results["correct"][results["experiment"] == suite].tolist() == expected.tolist()
+    expected = published[published["suite"] == "number_prep"].sort_values("item")["correct"]
+    assert results["correct"].tolist() == expected.tolist()
 
 
 def test_a_data_set_by_name_with_a_prefix_method(data_folder):

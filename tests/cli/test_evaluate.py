@@ -33,7 +33,9 @@ def test_a_mistake_is_a_message(cli, files, options, message):
     assert (result.code, message in result.err, "Traceback" in result.err) == (1, True, False)
 
 
-def test_the_input_is_never_overwritten(cli, files):
-    before = files[0].read_text()
-    assert cli("evaluate", *files, "-o", files[0]).code == 1
-    assert files[0].read_text() == before
+def test_the_input_is_never_overwritten(cli, files, tmp_path):
+    (path := tmp_path / "pairs.tsv").write_text(
+        text := "template\tgrammatical\tungrammatical\na\tcats run\tcats runs\n"
+    )
+    assert "being evaluated" in cli("evaluate", path, *files[1:], "-o", path).err
+    assert path.read_text() == text

@@ -145,6 +145,8 @@ def test_a_rule_that_cannot_do_what_was_meant_warns(data, rules, message):
         ({"accuracy": 80}, "like accuracy=0.8"),
         ({"sd": True}, "like sd=2.5"),
         ({"subject_median": 100}, r"like subject_median=\(150"),
+        ({"above": 8, "scale": "log"}, "applies only to"),
+        ({"above": 900, "by": "subject"}, "names the cells"),
         ({"above": 3}, "all that is left"),
         ({"where": {"subject": 99}}, "No row has subject '99'"),
         ({"below": 1, "response": "word"}, "finite numbers in 'word'"),

@@ -157,3 +157,41 @@ def test_a_level_of_two_factors_must_be_named(lists):
 def test_conditions_need_lists(lists):
     with pytest.raises(psylm.PsylmError, match="make_lists"):
         psylm.simulate(lists.drop(columns=["list", "trial"]))
+
+
+@pytest.fixture(scope="module")
+def pilot(lists):
+    return psylm.simulate(lists, subjects=24, effects={"*[object]": 400}, accuracy={"object": 0.6}, seed=5)
+
+
+def test_readers_from_a_fit_give_that_fit_back(pilot):
+    formula = "log(rt) ~ clause + (1 | subject) + (1 | item)"
+    fit = psylm.lmer(formula, pilot)
+    data = psylm.simulate(latin_square(40), subjects=200, fit=fit, seed=1)
+    again = psylm.lmer(formula, data)
+    assert (np.abs(again.coefs["estimate"] - fit.coefs["estimate"]) < 3 * again.coefs["std_error"]).all()
+    assert again.sigma == pytest.approx(fit.sigma, rel=0.02)
+    spreads = [np.log(table["rt"]).groupby(table["subject"]).mean().std() for table in (data, pilot)]
+    assert spreads[0] == pytest.approx(spreads[1], rel=0.15)
+    with pytest.raises(psylm.PsylmError, match="effects= would do nothing"):
+        psylm.simulate(latin_square(4), fit=fit, effects={"verb[object]": 5})
+
+
+def test_answers_from_a_fit(pilot):
+    trials = psylm.by_trial(pilot).dropna(subset="correct")
+    fit = psylm.glmer("correct ~ clause + (1 | subject)", trials, family="binomial")
+    lists = latin_square(40)
+    lists.loc[lists["item"] == 1, "clause"] = None
+    with pytest.warns(psylm.PsylmWarning, match="correct is missing in 1,600 rows"):
+        data = psylm.simulate(lists, subjects=200, fit=fit)
+    assert data.loc[data["item"] == 1, ["correct", "response"]].isna().all(axis=None)
+    assert (data["correct"] == (data["response"] == data["answer"])).all()
+    observed, simulated = (table.groupby("clause")["correct"].mean().tolist() for table in (trials, data))
+    assert simulated == pytest.approx(observed, abs=0.04)
+
+
+def test_amplitudes_from_a_fit(pilot, lists):
+    fit = psylm.lmer("n400 ~ clause + (1 | subject)", pilot.assign(n400=(380 - pilot["rt"]) / 50))
+    data = psylm.simulate(lists, subjects=8, fit=fit)
+    assert "rt" not in data
+    assert data["n400"].min() < 0 < data["n400"].max()

@@ -93,6 +93,7 @@ def test_blimp(tmp_path, method, expected, critical):
 def test_syntaxgym(tmp_path):
     words = read(tmp_path, "a.json", syntaxgym())
     assert texts(words) == ["I know what fell .", "I know what it fell ."]
+    assert list(words["text"].unique()) == ["I know what fell .", "I know what it  fell ."]
     assert words["region"].tolist()[2:5] == ["start", "Main verb", "Main verb"]
     cells = parse_prediction(predictions(words)["gaps"]["1"]).cells
     assert cells == {("Main verb", "gap"), ("subj", "gap"), ("*", "no-gap")}
@@ -125,6 +126,7 @@ def test_zorro_begins_with_the_ungrammatical_line(tmp_path):
         ("a.jsonl", lines([BLIMP[0], {"UID": "x", "pairID": 1}]), "line 2, .* lacks the field 'sentence_good'"),
         ("a.jsonl", lines(BLIMP * 2), "verbs, item 0, condition grammatical twice"),
         ("a.jsonl", lines([BLIMP[0] | {"sentence_bad": " "}]), "condition ungrammatical has no words"),
+        ("a.jsonl", lines([BLIMP[0] | {"sentence_bad": None}]), "sentence_bad must be text, not null"),
         ("a.jsonl", "[1]", "not a BLiMP pair"),
         ("a.json", syntaxgym(items=[{"item_number": 1}]), "At items.0.conditions"),
         ("a.json", syntaxgym(items=[]), "no items"),

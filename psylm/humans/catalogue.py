@@ -1,12 +1,13 @@
 """Public data sets, downloaded on first use and loaded with their traps mended."""
 
 import textwrap
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
-from psylm.errors import PsylmError
+from psylm.errors import PsylmError, PsylmWarning
 from psylm.humans.manifests import Manifest, Part, bundled_names, read_manifest
 from psylm.humans.recipes import Sentences
 from psylm.progress import progress
@@ -39,14 +40,15 @@ def load_dataset(name: str | Path, part: str | Sequence[str] | None = None) -> p
     manifest = read_manifest(name)
     chosen = manifest.part(part)
     files = _fetch(manifest, _needed(manifest, chosen))
-    table = _read(chosen, [files[file] for file in manifest.matching(chosen.files)])
+    with warnings.catch_warnings(action="ignore" if chosen.quiet else None, category=PsylmWarning):
+        table = _read(chosen, [files[file] for file in manifest.matching(chosen.files)])
     record = provenance(table)
     for number, step in enumerate(chosen.steps, 1):
         try:
             table = step.apply(table, files).reset_index(drop=True)
         except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise PsylmError(f"Step {number} ({step.step}) of {name} does not fit its table: {error!r}.") from error
-    table = table.drop(columns="file", errors="ignore")
+    table = table.drop(columns="_file", errors="ignore")
     if "position" in table and "word_id" not in table and text_keys(table):
         table["word_id"] = word_ids(table).where(table["position"].notna())
     table = table[list(dict.fromkeys([*(column for column in LEADING if column in table), *table]))]
@@ -120,7 +122,7 @@ def _read(part: Part, paths: list[Path]) -> pd.DataFrame:
     if not paths:
         return pd.DataFrame(part.rows)
     if part.reader == "table":
-        tables = [read_table(path, names="verbatim", **part.options).assign(file=path.name) for path in paths]
+        tables = [read_table(path, names="verbatim", **part.options).assign(_file=path.name) for path in paths]
         return pd.concat(tables, ignore_index=True)
     if part.reader == "spr":
         from psylm.humans.spr import read_spr

@@ -27,6 +27,7 @@ class Part(Strict):
     files: list[str] = Field(default_factory=list)
     options: dict[str, Any] = Field(default_factory=dict)
     rows: list[dict[str, Value]] = Field(default_factory=list)
+    quiet: bool = False  # the reader's warnings are known, and the notes explain them
     steps: list[Step] = Field(default_factory=list)
 
 

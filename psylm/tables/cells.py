@@ -1,6 +1,8 @@
 """A file's table with every cell as text: finding the header, and leaving out what is not data."""
 
+import math
 import re
+import statistics
 from collections import Counter
 from pathlib import Path
 
@@ -87,9 +89,9 @@ def table_cells(rows: Rows, path: Path, header: int | None = None) -> pd.DataFra
     for number in body[widths[body] != len(names)]:
         if widths[number] < len(names) or any(row(number)[len(names) :]):
             raise PsylmError(
-                f"{path}, line {rows.lines[number]}: {widths[number]} cells, but the header on line {rows.lines[top]} "
-                f"has {len(names)}. Give every row a cell for each column, and enclose in quotation marks any cell "
-                f"that contains {rows.separator!r}. If the file was cut short, fetch it again."
+                f"{path}, line {rows.lines[number]}: the header on line {rows.lines[top]} has {len(names)} cells, and "
+                f"this row {widths[number]}. Give every row a cell for each column, and enclose in quotation marks "
+                f"any cell that contains {rows.separator!r}. If that is not the header, name its line with header=."
             )
 
     columns = {}
@@ -111,11 +113,16 @@ def table_cells(rows: Rows, path: Path, header: int | None = None) -> pd.DataFra
 def _find_header(sample: list[list[str]]) -> int:
     """The first row that is fuller than a title (one cell) or a note (a name and a value)."""
     counts = [sum(map(bool, row)) for row in sample]
-    enough = min(3, int(np.ceil(np.median(counts[len(counts) // 2 :]))))
-    for number, row in enumerate(sample):
-        sole_column = counts[number] == 1 and "".join(row).lower() in ("word", "sentence", "text")
-        above_numbers = number + 1 < len(sample) and counts[number + 1] >= enough and _is_number(sample[number + 1][0])
-        if counts[number] >= enough or sole_column or (counts[number] == enough - 1 and above_numbers):
+    usual = math.ceil(statistics.median(counts[len(counts) // 2 :]))
+    enough = min(3, usual)
+    for number, (count, below) in enumerate(zip(counts, [*sample[1:], [""]], strict=True)):
+        names_follow = any(
+            counts[later] >= usual and not any(map(_is_number, sample[later]))
+            for later in range(number + 1, min(number + 10, len(sample)))
+        )
+        if count <= usual / 2 and names_follow:  # a longer note, or the names of groups of columns
+            continue
+        if count >= enough or (count == enough - 1 and sum(map(bool, below)) >= enough and _is_number(below[0])):
             return number
     return 0
 

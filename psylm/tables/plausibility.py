@@ -7,7 +7,16 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing
 from psylm.tables.texts import positions
-from psylm.tables.words import first_rows, group_codes, key_text, locate, require_columns, text_keys, trial_keys
+from psylm.tables.words import (
+    first_rows,
+    group_codes,
+    key_text,
+    locate,
+    provenance,
+    require_columns,
+    text_keys,
+    trial_keys,
+)
 
 LAGS = {-1: "next word", 0: "same word", 1: "previous word", 2: "two words back"}
 FEWEST_WORDS = 100
@@ -54,8 +63,9 @@ def doubts(data: pd.DataFrame, words: pd.DataFrame | None, rows: np.ndarray) -> 
     if "subject" not in data or data.empty:
         return
     if "rt" in data and pd.api.types.is_numeric_dtype(data["rt"]):
-        medians = data["rt"].where(data["rt"] > 0).groupby(data["subject"].array, observed=True).median().dropna()
-        for odd, unit in ((medians < 20, "seconds"), (medians > 60_000, "microseconds")):
+        medians = data.loc[data["rt"] > 0, ["subject", "rt"]].groupby("subject").rt.median()
+        longest = np.inf if words is None else 60_000  # a whole text may take minutes
+        for odd, unit in ((medians < 20, "seconds"), (medians > longest, "microseconds")):
             if odd.any():
                 yield (
                     f"`rt` must be in ms, but looks like {unit} for subject {listing(medians.index[odd])} "
@@ -75,13 +85,19 @@ def doubts(data: pd.DataFrame, words: pd.DataFrame | None, rows: np.ndarray) -> 
     if 0 < short.mean() < 0.5:  # where most are short, the table is an excerpt
         first = locate(data.drop(columns="position"), firsts[short.argmax()])
         yield f"{short.sum():,} of {len(short):,} trials lack some of their words, first {first}."
-    if "rt" in data and "word" in data:
+    if "rt" in data and "word" in data and "reading" not in provenance(data):  # read_spr has looked already
         yield from _shift(data)
 
 
 def _shift(data: pd.DataFrame) -> Iterator[str]:
+    if not pd.api.types.is_numeric_dtype(data["rt"]):
+        return
+    values = pd.DataFrame({"rt": data["rt"].array, "length": key_text(data["word"]).str.len().array})
+    if "condition" in data:  # an effect of the design, at a place where words are short or long, is no shift
+        cells = group_codes(data, [key for key in (*text_keys(data), "position") if key != "item"])
+        values -= values.groupby(cells).transform("mean")
     try:
-        t = lag_profile(data).statistic
+        t = lag_profile(data.assign(rt=values.rt.array, length=values.length.array), "rt", "length").statistic
     except PsylmError:  # too few words to tell
         return
     early, late = t[-1] > 5 and t[-1] > 2 * max(t[0], t[1]), min(t[1], t[2]) > 5 and t[0] < 2

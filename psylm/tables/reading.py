@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from psylm.errors import PsylmError, check_option, listing, suggestion
+from psylm.errors import PsylmError, check_option, listing, suggestion, warn
 from psylm.tables.cells import file_format, read_rows, table_cells
 from psylm.tables.rows import Quotes
 from psylm.tables.text import read_bytes
@@ -23,6 +23,8 @@ from psylm.tables.words import RESERVED
 PARQUET = (".parquet", ".pq")
 R_FILES = (".rds", ".rda", ".rdata")
 KNOWN_NAMES = (*RESERVED, "surprisal", "length", "log_freq")
+UNIT = r"|-|\(.*\)|\[.*\]|m?s|msec|sec|bits|nats|[uµμ]?V|%"
+TOTAL = r"(?i)(grand )?(total|sum|mean|average):?"
 
 
 def read_table(
@@ -78,9 +80,10 @@ def read_table(
     rows = read_rows(path, encoding, separator, quotes, sheet)
     cells, separator = table_cells(rows, path, header), rows.separator
     del rows
-    _refuse_total(cells, path)
     standard = standard_names(cells.columns)
     cells = cells.rename(columns=standard)
+    _refuse_other_rows(cells, path)
+    _warn_of_twin_labels(cells, path)
     text = [standard.get(name, name) for name in ([text] if isinstance(text, str) else text)]
     for name in set(text) - set(cells):
         raise PsylmError(f"text= names {name!r}, which is not a column of {path}. {suggestion(name, cells)}")
@@ -98,15 +101,29 @@ def standard_names(names: Collection[str]) -> dict[str, str]:
     return {name: new for name, new in folded.items() if new in KNOWN_NAMES and counts[new] == 1}
 
 
-def _refuse_total(cells: pd.DataFrame, path: Path) -> None:
-    """A row of totals would pass for one more subject."""
-    if len(cells) < 3 or cells.columns[0].lower() in ("word", "text", "sentence"):
+def _refuse_other_rows(cells: pd.DataFrame, path: Path) -> None:
+    """A row of units or of totals would pass for one more subject."""
+    if len(cells) < 3 or cells.shape[1] < 2:
         return
-    label, above = cells.iloc[-1, 0], cells.iloc[:-1]
-    if re.fullmatch(r"(?i)(grand )?(total|sum|mean|average):?", label) and label not in above.iloc[:, 0].array:
-        gaps = (cells.iloc[-1] == "") & (above != "").all()
-        if gaps.any() or above.iloc[:, 0].str.isdigit().all():
+    first, last, above = cells.iloc[0], cells.iloc[-1], cells.iloc[:-1]
+    if first.str.fullmatch(UNIT).all() and (first != "").any() and not cells.iloc[1].str.fullmatch(UNIT).all():
+        raise PsylmError(f"{path}, line {cells.index[0]}: this row holds units, not data. Delete it.")
+    label, labels = last.iloc[0], above.iloc[:, 0]
+    if re.fullmatch(TOTAL, label) and cells.columns[0] not in ("word", "text") and not (labels == label).any():
+        gaps = (last == "") & (above != "").all()
+        if gaps.any() or labels.str.isdigit().all():
             raise PsylmError(f"{path}, line {cells.index[-1]}: {label!r} is a summary, not data. Delete that row.")
+
+
+def _warn_of_twin_labels(cells: pd.DataFrame, path: Path) -> None:
+    """A label that was typed once with a capital would become a condition of its own."""
+    for name in cells.columns.intersection(["experiment", "condition", "region", "subject"]):
+        labels = cells[name].drop_duplicates()
+        folded = labels.str.normalize("NFKC").str.lower().str.rstrip(".")
+        if (twins := folded.duplicated()).any():
+            line = twins.idxmax()
+            first = labels[folded == folded[line]].iloc[0]
+            warn(f"{path}, line {line}: the {name} {labels[line]!r} counts as another one than {first!r}. Is it?")
 
 
 def _read_parquet(path: Path) -> pd.DataFrame:

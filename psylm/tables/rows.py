@@ -5,6 +5,7 @@ import datetime
 import io
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from psylm.tables.text import MAX_BYTES, read_bytes
 Quotes = Literal["auto", "csv", "text"]
 SAMPLE = 200  # lines that decide the separator and the header
 ROW = pa.list_(pa.string())
+DECOMPOSED = re.compile(r".[\u0300-\u036f\u3099\u309a]+|[\u1100-\u11ff]+")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Rows:
 
 def text_rows(text: str, path: Path, separator: str | None, quotes: Quotes) -> Rows:
     """Split delimited text. Quotation marks enclose cells only where the file is written that way."""
+    text = _composed(text)
     if hint := re.match(r"sep=(.)\n", text):  # Excel's own declaration
         separator, text = separator or hint[1], text[hint.end() - 1 :]
     separator = separator or _find_separator(text, path)
@@ -70,10 +73,19 @@ def text_rows(text: str, path: Path, separator: str | None, quotes: Quotes) -> R
     return quoted
 
 
+def _composed(text: str) -> str:
+    """Text with accents joined to their letters, which macOS may store apart. That would change a word's length."""
+    if unicodedata.is_normalized("NFC", text):
+        return text
+    return DECOMPOSED.sub(lambda match: unicodedata.normalize("NFC", match[0]), text)
+
+
 def _find_separator(text: str, path: Path) -> str:
     """The character that splits most of the first lines into the same number of cells."""
     lines = [line for line in itertools.islice(io.StringIO(text[: 2**20]), SAMPLE) if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
+    if not lines or lines[0].strip().strip('"').lower() in ("word", "sentence", "text"):
+        return "\t"  # one column, whose commas are punctuation
     unquoted = re.sub(r'"[^"\t]*"', "_", "".join(lines)).splitlines()
 
     def agreement(separator: str) -> float:
@@ -85,13 +97,13 @@ def _find_separator(text: str, path: Path) -> str:
 
     suffixes = [suffix.lower() for suffix in path.suffixes]
     best = max("\t;,|", key=agreement)
-    if ".tsv" in suffixes and any("\t" in line for line in lines):
+    if ".tsv" in suffixes and (any("\t" in line for line in lines) or best not in lines[0]):
         return "\t"
-    if not {".csv", ".tsv"} & set(suffixes) and agreement(best) < 0.9 and unquoted and " " in unquoted[0].strip():
-        widths = Counter(len(line.split()) for line in unquoted)
-        if max(widths.values()) >= len(unquoted) - 1:  # the header lacks a cell where R writes row names
+    if not {".csv", ".tsv"} & set(suffixes) and agreement(best) < 0.9 and " " in unquoted[0].strip():
+        header, *widths = (len(line.split()) for line in unquoted)
+        if set(widths) in ({header}, {header + 1}):  # the header lacks a cell where R writes row names
             return " "
-    if agreement(best) >= 0.4 or (lines and best in lines[0]):
+    if agreement(best) >= 0.4 or best in lines[0]:
         return best
     return "," if ".csv" in suffixes else "\t"
 
@@ -144,11 +156,13 @@ def _has_escapes(rows: Rows) -> bool:
 
 def sheet_rows(path: Path, sheet: str | None) -> Rows:
     """The rows of the named worksheet, or of the only one that holds a table."""
+    merges = ".ods" not in path.name.lower()  # the reader knows none in that format
     try:
         book = python_calamine.CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
         if sheet is not None and sheet not in book.sheet_names:
             raise PsylmError(f"{path} has no sheet {sheet!r}. {suggestion(sheet, book.sheet_names)}")
-        sheets = [book.get_sheet_by_name(name) for name in (book.sheet_names if sheet is None else [sheet])]
+        wanted = book.sheet_names if sheet is None else [sheet]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=merges) for name in wanted]
     except python_calamine.CalamineError as error:
         raise PsylmError(f"{path} is not a workbook that can be read ({error}). Save it again as XLSX.") from error
     tables = [s for s in sheets if s.height > 1 and s.width > 1] or [s for s in sheets if s.height] or sheets[:1]
@@ -156,7 +170,11 @@ def sheet_rows(path: Path, sheet: str | None) -> Rows:
         names = [table.name for table in tables]
         raise PsylmError(f"{path} has tables on several sheets: {listing(names)}. Name one, as in sheet={names[0]!r}.")
     cells = [[_cell_text(value) for value in row] for row in tables[0].to_python()]
-    top = tables[0].start[0] if cells else 0
+    top, left = tables[0].start if cells else (0, 0)
+    for (first, column), (last, _) in tables[0].merged_cell_ranges if merges else []:  # as an item's number often is
+        if top <= first and 0 <= column - left < tables[0].width:
+            for row in cells[first - top + 1 : last - top + 1]:
+                row[column - left] = cells[first - top][column - left]
     return Rows(pa.array(cells, ROW), np.arange(len(cells)) + top + 1, None)
 
 
@@ -165,4 +183,4 @@ def _cell_text(value: object) -> str:
         return str(value).upper()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else _composed(str(value))

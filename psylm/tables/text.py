@@ -1,6 +1,7 @@
 """Users' files as text."""
 
 import gzip
+import itertools
 import math
 import re
 import zlib
@@ -23,7 +24,7 @@ def read_bytes(path: str | Path) -> bytes:
         size = path.stat().st_size
         if size <= MAX_BYTES:
             with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-                data = file.read(MAX_BYTES + 1)
+                data = b"".join(itertools.islice(iter(lambda: file.read(2**20), b""), MAX_BYTES // 2**20 + 1))
             size = len(data)
     except (OSError, EOFError, zlib.error) as error:
         raise PsylmError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error

@@ -12,6 +12,7 @@ from psylm.errors import PsylmError
 
 TEXT = ("word", "text", "question", "word_id", "experiment", "condition", "excluded")
 TIMES = ("rt", "question_rt")
+COUNTS = ("position", "sentence", "trial")
 LABELS = re.compile(r"subject|subj|participant|item|list|region|(.*[_. ])?id", re.IGNORECASE)
 ANSWERS = ("answer", "response")
 MISSING = r"(?i)|na|n/a|<na>|nan|null|none|undefined|[.?–-]|#(n/a|nv|div/0!|value!|num!|ref!|name\?|null!)"
@@ -106,7 +107,7 @@ def _values(
         return _numbers(column, ".") if whole.all() else None
     if column.name in ANSWERS and not (column.marks and column.cells[column.missing].isin(["", "NA"]).all()):
         return None
-    if column.name not in (*TIMES, "position") and column.having(r"0\d+|\d{16,}").any():
+    if column.name not in (*TIMES, *COUNTS) and column.having(r"0\d+|\d{16,}").any():
         return None
     marks = [mark for mark in column.marks if decimal in (None, mark)]
     if not marks:
@@ -141,5 +142,6 @@ def _numbers(column: Column, decimal: str) -> np.ndarray:
     plain = column.cells.str.replace(f"[{thousands}{GAPS}]|^[+]", "", regex=True)
     plain = plain.str.replace(decimal, ".").str.replace("−", "-").mask(column.missing)
     numbers = plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    whole = plain.str.fullmatch(r"-?\d{1,15}" + (r"(\.0)?" if LABELS.fullmatch(column.name) else "")).all()
+    counts = LABELS.fullmatch(column.name) or column.name in COUNTS
+    whole = plain.str.fullmatch(r"-?\d{1,15}(\.0)?" if counts else r"-?\d{1,15}").all()
     return numbers.astype(np.int64) if whole else numbers

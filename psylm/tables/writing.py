@@ -4,6 +4,7 @@ import gzip
 import json
 import math
 import os
+import re
 import secrets
 import shutil
 from collections.abc import Iterator
@@ -155,7 +156,7 @@ def _write_workbook(table: pd.DataFrame, path: Path) -> None:
         too_long = isinstance(value, int) and abs(value) >= 10**15  # a worksheet would round it
         if not (isinstance(value, str) or too_long or (isinstance(value, float) and math.isinf(value))):
             return value
-        text = openpyxl.cell.WriteOnlyCell(sheet, str(value))
+        text = openpyxl.cell.WriteOnlyCell(sheet, re.sub(r"_(?=x[0-9A-Fa-f]{4}_)", "_x005F_", str(value)))
         text.data_type = "s"  # not a formula or an error, whatever it starts with
         return text
 

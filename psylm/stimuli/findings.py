@@ -77,7 +77,8 @@ def _twins(experiment: Experiment) -> Iterator[Finding]:
     shown = words["word"].tolist()
     questions = key_text(words["question"]).tolist() if "question" in words else [""] * len(words)
     seen: dict[tuple[str, ...], Text] = {}
-    twins, reasked = [], []
+    twins: list[tuple[Text, Text]] = []
+    reasked: list[tuple[Text, Text]] = []
     for text in experiment.texts:
         start = text.start - origin
         if (twin := seen.setdefault(tuple(shown[start : start + text.length]), text)) != text:
@@ -177,6 +178,8 @@ def repeats(experiment: Experiment) -> Iterator[Finding]:
     if repeated and experiment.language:
         frequencies = add_lexical(pd.DataFrame({"word": repeated}), columns="log_freq", language=experiment.language)
         repeated = frequencies["word"][frequencies["log_freq"] < FUNCTION_WORD].tolist()
+    else:  # short words are the likeliest to be function words
+        repeated = [word for word in repeated if len(word) > 4 or not word.isascii()]
     if repeated:
         shown = listing(f"{word} ({counts[word]})" for word in repeated)
         yield Finding("note", f"Words in more than one item: {shown}.")
@@ -204,6 +207,8 @@ def answers(experiment: Experiment) -> Iterator[Finding]:
             cells.setdefault(text.condition, Counter())[text.answer] += 1
     if not cells:
         yield Finding("skipped", "There are no questions with answers.")
+    elif all(answer in ("0", "1") for tally in cells.values() for answer in tally):
+        yield Finding("problem", "Readers would choose between 0 and 1. Write the answers out, as yes and no.")
     lopsided = []
     for condition, tally in cells.items():
         [(answer, most)], total = tally.most_common(1), tally.total()

@@ -6,7 +6,7 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ MOST_TRIALS = 1_000_000  # over all lists
 MOST_ROWS = 20_000_000
 MOST_SPACING = 100
 
-Tables = pd.DataFrame | Sequence[pd.DataFrame]
+Tables: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame]
 
 
 def make_lists(
@@ -121,7 +121,8 @@ def _distance(name: str, value: object, usual: int) -> int:
 
 def _gather(words: Tables, fillers: Tables | None, practice: Tables | None) -> tuple[pd.DataFrame, dict[str, str]]:
     """All items in one table, and the role of each experiment that is filler or practice."""
-    tables, roles = [], {}
+    tables = []
+    roles: dict[str, str] = {}
     for name, given, role in (("words", words, "main"), ("fillers", fillers, FILLER), ("practice", practice, PRACTICE)):
         for table in [] if given is None else given if isinstance(given, list | tuple) else [given]:
             if not isinstance(table, pd.DataFrame):

@@ -26,6 +26,7 @@ SPELLINGS = {
     "question": r"(comprehension )?questions?",
     "answer": r"(correct )?answers?",
 }
+FILLER_NAMES = ("filler", "fillers")
 MARKED = re.compile(r"(?i)(region|factor)\s*:\s*(.+)")
 REMARKS = re.compile(r"(?i)(notes?|comments?|remarks?|source|gloss|translation)")
 MORE_TEXT = re.compile(r"(?i)(context|preamble|continuation)\W*\d*")
@@ -87,13 +88,15 @@ def read_items(
     regions = _chosen(cells, regions, "region", path)
     regions = regions or _find_regions(cells.drop(columns=factors), path)
     pieces = _column_pieces(cells[regions]) if regions else _marked_pieces(cells, path)
-    texts = _describe(cells.drop(columns=regions), factors, experiment or _default_name(path), path)
+    texts = _describe(
+        cells.drop(columns=regions), factors, experiment or Path(path.name.removesuffix(".gz")).stem, path
+    )
     return word_table(texts, [list(_split(text)) for text in pieces], path, display)
 
 
-def _default_name(path: Path) -> str:
-    name = Path(path.name.removesuffix(".gz")).stem
-    return {"filler": FILLER, "fillers": FILLER, "practice": PRACTICE}.get(name.lower(), name)
+def _role(name: str) -> str:
+    """An experiment's name, in its usual spelling if it means fillers or practice."""
+    return FILLER if name.lower() in FILLER_NAMES else PRACTICE if name.lower() == PRACTICE else name
 
 
 def _standard(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -205,10 +208,7 @@ def _spaced(pieces: list[Piece]) -> list[Piece]:
 
 
 def _marked_pieces(cells: pd.DataFrame, path: Path) -> list[list[Piece]]:
-    sentences = cells["sentence"]
-    # The other marks also occur in ordinary text, so they count only where every sentence has them.
-    everywhere = (mark for mark in "/*^" if len(cells) > 1 and sentences.str.contains(mark, regex=False).all())
-    mark = "|" if sentences.str.contains("|", regex=False).any() else next(everywhere, "|")
+    sentences, mark = cells["sentence"], _boundary_mark(cells["sentence"], path)
     result = []
     for line, sentence, names in zip(cells.index, sentences, cells.get("regions", [""] * len(cells)), strict=True):
         parts = sentence.split(mark)
@@ -224,6 +224,22 @@ def _marked_pieces(cells: pd.DataFrame, path: Path) -> list[list[Piece]]:
             labels = labels or [f"region_{number}" for number in range(1, len(parts) + 1)]
             result.append(_spaced([(label or None, part.strip()) for label, part in zip(labels, parts, strict=True)]))
     return result
+
+
+def _boundary_mark(sentences: pd.Series, path: Path) -> str:
+    """What parts the regions. Marks other than | also occur in ordinary text, so every sentence must have them."""
+    if len(sentences) < 2 or any("|" in sentence or NAMED.search(sentence) for sentence in sentences):
+        return "|"
+    for mark in "/*^":
+        marked = sentences.str[1:].str.contains(mark, regex=False)
+        if marked.all():
+            return mark
+        if marked.sum() > max(2, len(marked) / 10):
+            raise PsylmError(
+                f"{path}, line {marked.idxmax()}: {marked.sum()} of {len(marked)} sentences hold {mark}. If it parts "
+                "regions, replace it with |. If readers should see it, mark some region with | or as [name: words]."
+            )
+    return "|"
 
 
 def _bracketed(sentence: str, mark: str, place: str) -> list[Piece]:
@@ -247,24 +263,50 @@ def _describe(cells: pd.DataFrame, factors: list[str], experiment: str, path: Pa
     others = [name for name in cells if name not in (*SPELLINGS, *factors)]
     if not factors:
         factors = [name for name in others if not REMARKS.fullmatch(name) and _is_factor(cells, name)]
-    texts = pd.DataFrame(
-        {"experiment": experiment, "item": "", "condition": "", "question": "", "answer": ""}, cells.index
-    )
-    texts = texts.assign(**{name: cells[name] for name in texts if name in cells})
-    if "item" not in cells:
-        texts["item"] = [str(number) for number in range(1, len(cells) + 1)]
-    for key in ("experiment", "item"):  # merged cells, or a number typed once for a block of rows
-        texts[key] = texts[key].replace("", None).ffill()
-        if texts[key].hasnans:
-            raise PsylmError(f"{path}, line {cells.index[0]}: the column {key!r} is empty. Fill it in.")
-    if "condition" not in cells and factors:
-        texts["condition"] = ["_".join(filter(None, levels)) for levels in cells[factors].to_numpy().tolist()]
-    texts["condition"] = texts["condition"].replace("", "-")
-    texts["question"] = texts["question"].str.split().str.join(" ").astype("str")
-
+    texts = _keys(cells, factors, experiment, path).assign(question="", answer=cells.get("answer", ""))
+    if "question" in cells:
+        texts["question"] = cells["question"].str.split().str.join(" ").astype("str")
     carried = typed(cells[[name for name in others if name not in factors]], path)
     columns = {_label(name): _levels(cells[name]) for name in factors} | dict(carried.items())
     return texts.assign(**{f"source_{name}" if name in RESERVED else name: values for name, values in columns.items()})
+
+
+def _keys(cells: pd.DataFrame, factors: list[str], experiment: str, path: Path) -> pd.DataFrame:
+    defaults = {
+        "experiment": experiment,
+        "item": [str(number) for number in range(1, len(cells) + 1)],
+        "condition": ["_".join(filter(None, levels)) for levels in cells[factors].to_numpy().tolist()],
+    }
+    keys = pd.DataFrame({name: cells.get(name, default) for name, default in defaults.items()}, cells.index)
+    # Merged cells, or a value typed once for a block of rows. Among repeated names, though, a gap is an omission.
+    named = keys["experiment"][keys["experiment"] != ""]
+    omitted = (keys["experiment"] == "") & (keys["item"] != "") & (not named.is_unique)
+    for name in ("item", "experiment"):
+        keys[name] = keys[name].replace("", None).ffill()
+        if (gaps := keys[name].isna() | (omitted & (name == "experiment"))).any():
+            raise PsylmError(f"{path}, line {gaps.idxmax()}: the column {name!r} is empty. Fill it in.")
+    if keys["item"].str.fullmatch(r"\d+(\.0)?").all():
+        keys["item"] = keys["item"].str.removesuffix(".0")
+    return _with_roles(keys, "experiment" in cells, path)
+
+
+def _with_roles(keys: pd.DataFrame, named: bool, path: Path) -> pd.DataFrame:
+    """Fillers and practice as experiments of their own, though many sheets list them among the conditions."""
+    conditions = keys["condition"].str.lower()
+    marked = conditions.isin(FILLER_NAMES)
+    fillers, others = ({*map(tuple, keys.loc[rows, KEYS[:2]].to_numpy())} for rows in (marked, ~marked))
+    if fillers and fillers == others:  # every item has it, as in a filler-gap design
+        if not named:
+            raise PsylmError(
+                f"{path}, line {marked.idxmax()}: is 'filler' a condition of the items, or are these rows fillers? "
+                "Add a column 'experiment', which says filler for fillers and gives the items another name."
+            )
+        marked &= False
+    marked |= conditions == PRACTICE
+    return keys.assign(
+        experiment=[_role(name) for name in keys["experiment"].mask(marked, conditions)],
+        condition=keys["condition"].mask(marked | (conditions == ""), "-"),
+    )
 
 
 def _levels(column: pd.Series) -> pd.Categorical:

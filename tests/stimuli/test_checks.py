@@ -47,6 +47,7 @@ def test_sound_items(words):
         (items((4, "bad", "shout", "sho\u200but")), [["conditions", "4", ""]]),
         (items().query("item != 5 or condition == 'good'"), [["conditions", "", ""]]),
         (items(critical=["end"]), [["ending", "", "end"]]),
+        (items().assign(answer=lambda words: words.item % 2), [["answers", "", ""]]),
         (items().assign(answer="yes"), [["answers", "", ""]]),
         (items().assign(answer=lambda words: words.condition.map({"good": "yes", "bad": "no"})), [["answers", "", ""]]),
     ],

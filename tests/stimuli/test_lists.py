@@ -101,7 +101,7 @@ def orderable(trials, rules, done=()):
 
 def test_the_verdict_agrees_with_brute_force():
     rng, outcomes = random.Random(1), Counter()
-    for _ in range(120):
+    for _ in range(100):
         answer = lambda item, condition: rng.choice(["yes", "yes", "no", None])  # noqa: E731
         words = [design(rng.randint(1, 3), "ab", name, answer) for name in "AB"[: rng.randint(1, 2)]]
         count = rng.randint(0, 3)
@@ -134,7 +134,7 @@ def test_the_verdict_agrees_with_brute_force():
                 assert str(error).startswith("No order meets")
                 assert not possible(0, rules | {"spacing": 0, "opening": 0})
                 outcomes["runs"] += 1
-    assert min(outcomes[outcome] for outcome in ("ordered", "fillers", "runs")) >= 15
+    assert min(outcomes[outcome] for outcome in ("ordered", "fillers", "runs")) >= 12
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -45,6 +45,7 @@ def test_a_column_for_each_region(read):
     "change",
     [
         lambda text: text.replace(",", ";"),
+        lambda text: text.replace("1,", "1.0,"),
         lambda text: "My items\n\n" + text.replace("\n", "\r\n\r\n"),
         lambda text: text.replace("item,condition", " Item No. , COND").replace("answer", "Correct answer"),
         lambda text: text.replace("1,object", ",object").replace("2,object", ",object"),
@@ -114,6 +115,20 @@ def test_names_of_experiments_and_items(read):
     assert read("item,sentence\n01,Go.\n1,Stay.", experiment="x").word_id.tolist() == ["x/01/-/1", "x/1/-/1"]
 
 
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("item,condition 1,a 1,b 1,Filler 2,filler 3,practice", "rc/1/a rc/1/b filler/1/- filler/2/- practice/3/-"),
+        ("experiment,item,condition e,1,filler e,1,that", "e/1/filler e/1/that"),
+        ("experiment,item a,1 ,2 Fillers,1 ,2", "a/1/- a/2/- filler/1/- filler/2/-"),
+    ],
+)
+def test_fillers_and_practice_in_the_same_sheet(read, rows, expected):
+    header, *keys = rows.split()
+    words = read("\n".join([f"{header},sentence", *(f"{key},Go." for key in keys)]))
+    assert words.word_id.str.removesuffix("/1").tolist() == expected.split()
+
+
 @pytest.mark.parametrize("name", ["words.csv", "words.parquet"])
 def test_a_saved_word_table(read, tmp_path, name):
     words = read(COLUMNS)
@@ -130,6 +145,9 @@ def test_a_saved_word_table(read, tmp_path, name):
         ("item,sentence\n1,Go.\n1,Stay.", "line 3: item 1, condition - of 'rc' is already on line 2"),
         ("item,sentence,x\n1,Go.,a\n2,,b", "line 3: item 2, .* has no words"),
         ("item,sentence,x\n,Go.,a\n2,Stay.,b", "line 2: the column 'item' is empty"),
+        ("experiment,item,sentence\na,1,Go.\na,2,Sit.\n,3,Run.", "line 4: the column 'experiment' is empty"),
+        ("item,condition,sentence\n1,a,Go.\n1,b,Sit.\n1,filler,Run.", "line 4: is 'filler' a condition"),
+        ("item,sentence\n1,Go/on.\n2,Sit/up.\n3,Run/off.\n4,A filler.", "line 2: 3 of 4 sentences hold /"),
         ("item,sentence,answer\n1,Go.,Y", "line 2: .* but no question"),
         ("item,sentence,regions\n1,Go|on.,verb", "line 2: the sentence has 2 regions, but .* names 1"),
         ("item,sentence\n1,[a: Go on.", "line 2: mark the regions"),

@@ -102,7 +102,7 @@ def evaluate(
     if undecided := int(result["correct"].isna().sum()):
         warn(
             f"{undecided:,} of {len(result):,} results are missing, because an item lacks a condition or a word "
-            "a value. Without a start token the first word has none, which matters where the conditions differ in it."
+            "has no value. Without a start token the first word has none, which matters where conditions differ in it."
         )
     formulas = {name: {label: each.formula for label, each in own.items()} for name, own in tests.items()}
     result.attrs = {"psylm": {"evaluation": {"predictions": formulas, "models": models}}}
@@ -130,7 +130,7 @@ def _item_facts(cells: Cells, record: Mapping[str, Any]) -> pd.DataFrame:
 def _outcomes(cells: Cells, prediction: Prediction, scores: Scores, rows: np.ndarray) -> dict[str, Any]:
     values = scores.values[rows]
     unscored = np.isnan(values) & (cells.words["position"].to_numpy() == 1)
-    if unscored.any() and "word" in cells.words and cells.metric == "sum":
+    if unscored.any() and scores.nats and "word" in cells.words and cells.metric == "sum":
         # Without a start token the first word has no value. None is needed if it cancels, whatever it might be.
         guesses = np.where(unscored, 1 + np.sqrt(2 + pd.factorize(cells.words["word"])[0]), 0)
         shifts, zeros = cells.values(prediction, guesses), cells.values(prediction, 0 * guesses)

@@ -144,11 +144,9 @@ def _measure(recording: Recording, name: str, component: Component) -> np.ndarra
     if component.baseline:
         before = waves[:, _samples(recording, component.baseline, "baseline")].mean(axis=1)
         if not (np.abs(before) > NEGLIGIBLE).any():
-            before = before * 0 + 0  # or a model would fit a slope to rounding errors
-    if gaps := int(np.isnan(amplitude).sum()):
-        warn(
-            f"{gaps:,} of the epochs in {recording.name} lack samples in the window of {name}, which is missing there."
-        )
+            before = np.where(np.isnan(before), np.nan, 0)  # or a model would fit a slope to rounding errors
+    if gaps := int(np.isnan(amplitude + (before if component.baseline else 0)).sum()):
+        warn(f"{gaps:,} of the epochs in {recording.name} lack samples, so {name} or its baseline is missing there.")
     return np.stack([amplitude, before])
 
 

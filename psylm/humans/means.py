@@ -10,8 +10,8 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 
 from psylm.errors import PsylmError, check_option, listing, warn
-from psylm.humans.responses import as_names, group_means, numbers, ratio
-from psylm.humans.rules import SUBJECT_RULES
+from psylm.humans.responses import as_names, group_means, has_parts, numbers, ratio
+from psylm.humans.rules import takes_subjects
 from psylm.tables.words import RESERVED, first_rows, group_codes, provenance, require_columns, trial_keys
 
 TRIAL_RESPONSES = ("correct", "question_rt", "correct_raw", "question_rt_raw")
@@ -65,42 +65,33 @@ def condition_means(
     panels = [name for name in as_names(by) if name not in compared]
     require_columns(data, [over, *compared, *panels], "condition_means")
     outer = ["experiment"] if "experiment" in data and "experiment" not in compared else []
-    keys = list(dict.fromkeys([*outer, *compared, *panels]))
+    keys = as_names([*outer, *compared, *panels])
     if over in keys:
         raise PsylmError(
             f"condition_means averages over {over!r}, so it cannot also split by it. Set over= to another."
         )
 
     usable = ~np.isnan(values) & data[panels + as_names(conditions)].notna().all(axis=1).to_numpy()
-    if response in TRIAL_RESPONSES and "position" in data:
-        usable[usable] = ~data.loc[usable, list(dict.fromkeys(trial_keys(data) + keys))].duplicated().to_numpy()
+    if response in TRIAL_RESPONSES and has_parts(data):
+        usable[usable] = ~data.loc[usable, as_names(trial_keys(data) + keys)].duplicated().to_numpy()
     if not usable.any():
         raise PsylmError(f"condition_means found no value of {response!r} to average.")
     _warn_of_excluded_subjects(data, response, usable)
     factors = [name for name in _factors(data) if name not in keys]
-    wanted = dict.fromkeys([*keys, *factors, over, *(name for name in ("experiment", "position") if name in data)])
-    rows = data.loc[usable, list(wanted)].reset_index(drop=True)
-    cell = group_codes(rows, keys)
+    rows = data.loc[usable, [name for name in as_names([*keys, *factors, over, "position"]) if name in data]]
     # Experiments reuse item numbers, so an item is never the same unit in two of them.
-    unit = group_codes(
-        rows, [*outer, *panels, over, *(["experiment"] if over == "item" and "experiment" in rows else [])]
-    )
+    apart = ["experiment"] if over == "item" and "experiment" in rows else outer
+    cell, unit = group_codes(rows, keys), group_codes(rows, [*apart, *panels, over])
     pair = pd.factorize(cell * (unit.max() + 1) + unit)[0]
     firsts = first_rows(pair)
     estimates = _estimates(group_means(values[usable], pair), cell[firsts], unit[firsts], interval, level)
 
-    labels = rows.iloc[first_rows(cell)].reset_index(drop=True)
-    factors = [name for name in factors if group_codes(rows, [*keys, name]).max() == cell.max()]
-    factors = [name for name in factors if labels[name].notna().any()]
-    shown = list(dict.fromkeys([*outer, *compared, *factors, *panels]))
-    result = labels[shown].assign(**estimates, observations=np.bincount(cell))
+    factors = [f for f in factors if rows[f].notna().any() and group_codes(rows, [*keys, f]).max() == cell.max()]
+    result = rows[as_names([*outer, *compared, *factors, *panels])].iloc[first_rows(cell)]
+    result = result.assign(**estimates, observations=np.bincount(cell))
     if "simulated" in data and data["simulated"].any():
         result["simulated"] = True
-    ranks = {name: _ranks(labels[name]) for name in dict.fromkeys([*outer, *factors, *compared, *panels])}
-    if "region" in ranks:  # in reading order, which may differ between conditions
-        in_order = "position" in rows and pd.api.types.is_numeric_dtype(rows["position"])
-        ranks["region"] = group_means(rows["position"].to_numpy(float), cell) if in_order else np.arange(len(labels))
-    result = result.iloc[np.lexsort([np.arange(len(labels)), *reversed(ranks.values())])].reset_index(drop=True)
+    result = result.iloc[_order(rows, cell, as_names([*outer, *factors, *compared, *panels]))].reset_index(drop=True)
     method = {"response": response, "over": over, "interval": interval, "level": level}
     result.attrs = {"psylm": {**provenance(data), "means": method}}
     return result
@@ -108,17 +99,14 @@ def condition_means(
 
 def _warn_of_excluded_subjects(data: pd.DataFrame, response: str, usable: np.ndarray) -> None:
     """`exclude` blanks only the responses that it is given, so an excluded subject's answers are still there."""
-    entries = provenance(data).get("exclusions", [])
-    labels = [entry["label"] for entry in entries if entry["rule"] in SUBJECT_RULES]
-    if labels and "excluded" in data and not response.endswith("_raw"):
-        left_in = (
-            data["subject"][usable & data["excluded"].isin(labels).to_numpy()].unique() if "subject" in data else []
+    labels = [entry["label"] for entry in provenance(data).get("exclusions", []) if takes_subjects(entry)]
+    if not labels or "excluded" not in data or "subject" not in data or response.endswith("_raw"):
+        return
+    if len(left_in := data["subject"][usable & data["excluded"].isin(labels).to_numpy()].unique()):
+        warn(
+            f"These means include subject {listing(left_in)}, excluded from other columns only. "
+            f'To leave them out here too, exclude them with response=[..., "{response}"].'
         )
-        if len(left_in):
-            warn(
-                f"These means include subject {listing(left_in)}, excluded from other columns only. "
-                f'To leave them out here too, exclude them with response=[..., "{response}"].'
-            )
 
 
 def _factors(data: pd.DataFrame) -> list[str]:
@@ -128,8 +116,14 @@ def _factors(data: pd.DataFrame) -> list[str]:
     return [name for name in dict.fromkeys(declared or categorical) if name in data]
 
 
-def _ranks(column: pd.Series) -> np.ndarray:
-    return pd.factorize(column, sort=True, use_na_sentinel=False)[0]
+def _order(rows: pd.DataFrame, cell: np.ndarray, keys: list[str]) -> np.ndarray:
+    """The cells sorted by their keys, but with regions in reading order, which may differ between conditions."""
+    labels, unsorted = rows.iloc[first_rows(cell)], np.arange(cell.max() + 1)
+    ranks = {key: pd.factorize(labels[key], sort=True, use_na_sentinel=False)[0] for key in keys}
+    if "region" in ranks:
+        placed = "position" in rows and pd.api.types.is_numeric_dtype(rows["position"])
+        ranks["region"] = group_means(rows["position"].to_numpy(float, na_value=np.nan), cell) if placed else unsorted
+    return np.lexsort([unsorted, *reversed(ranks.values())])
 
 
 def _estimates(

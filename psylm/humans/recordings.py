@@ -216,7 +216,10 @@ def _from_rows(rows: pd.DataFrame, name: str, unit: Unit | None) -> Recording:
     else:
         channels = [column for column in others if column not in fixed and pd.api.types.is_numeric_dtype(rows[column])]
         if not channels:
-            raise PsylmError(f"{name} needs a column of numbers for each channel, or 'channel' and 'amplitude'.")
+            raise PsylmError(
+                f"In {name}, no column changes over time at {locate(rows, 0)}. Delete rows that are not samples, and "
+                "give each channel a column of numbers, or use the columns 'channel' and 'amplitude'."
+            )
         values = np.full((epoch.max() + 1, len(channels), len(times)), np.nan)
         values[epoch, :, time] = np.column_stack([numbers(rows, column, "read_erp") for column in channels])
     epochs = rows[fixed].iloc[first_rows(epoch)].reset_index(drop=True)

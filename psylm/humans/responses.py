@@ -47,6 +47,11 @@ def is_practice(table: pd.DataFrame) -> np.ndarray:
     return table["experiment"].isin(["practice"]).to_numpy()
 
 
+def has_parts(table: pd.DataFrame) -> bool:
+    """Whether the rows are words or regions of known trials, on all of which a trial's answer repeats."""
+    return ("position" in table or "region" in table) and ("trial" in table or "item" in table)
+
+
 def ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     """top / bottom, and NaN where there is nothing to divide by."""
     return np.divide(top, bottom, out=np.full(np.broadcast(top, bottom).shape, np.nan), where=bottom > 0)

@@ -9,11 +9,10 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from psylm.errors import PsylmError, listing, suggestion, warn
-from psylm.humans.responses import group_means, is_practice, logarithms, numbers
+from psylm.humans.responses import group_means, has_parts, is_practice, logarithms, numbers
 from psylm.tables.words import first_rows, group_codes, key_text, locate, require_columns, trial_keys
 
 MAD_TO_SD = 1.4826  # makes the median absolute deviation estimate a normal distribution's SD
-SUBJECT_RULES = ("accuracy", "subject_median", "subject_sd")
 Positive = Annotated[float, Field(gt=0)]
 
 
@@ -61,6 +60,13 @@ def check_rules(rules: Mapping[str, Any]) -> dict[str, Any]:
     if checked["subject_median"]:
         checked["subject_median"] = list(checked["subject_median"])
     return {name: checked[name] for name in active if checked[name] is not False}
+
+
+def takes_subjects(entry: Mapping[str, Any]) -> bool:
+    """Whether an entry in the record of exclusions is of a rule that excludes whole subjects."""
+    if entry["rule"] == "where":
+        return list(entry["value"]) == ["subject"]
+    return entry["rule"] in ("accuracy", "subject_median", "subject_sd")
 
 
 def _as_texts(values: Any) -> list[str]:
@@ -128,7 +134,7 @@ class Finding(NamedTuple):
 def _accuracy(scope: Scope, least: float) -> Finding:
     subject, trial = scope.subjects(), group_codes(scope.data, trial_keys(scope.data))
     correct = scope.in_earnest(scope.answers())
-    if "position" in scope.data or "region" in scope.data:  # a question counts once, however long its sentence
+    if has_parts(scope.data):  # a question counts once, however long its sentence
         accuracy = group_means(group_means(correct, trial), subject[first_rows(trial)])
     else:
         accuracy = group_means(correct, subject)

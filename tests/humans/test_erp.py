@@ -153,6 +153,8 @@ def test_an_epoch_with_a_gap_has_no_amplitude():
     with pytest.warns(psylm.PsylmWarning, match="1 of the epochs"):
         result = psylm.read_erp(table.query("epoch != 3 or time != 400"))
     assert result["n400"].isna().tolist() == [epoch == 3 for epoch in range(12)]
+    with pytest.warns(psylm.PsylmWarning, match="1 of the epochs"):
+        assert psylm.read_erp(table.query("epoch != 3 or time != -50"))["n400_baseline"].count() == 11
     with pytest.raises(psylm.PsylmError, match="two values at -200 ms"):
         psylm.read_erp(table.drop(columns=["epoch", "condition"]))
 

@@ -71,8 +71,9 @@ def test_missing_cells_widen_the_interval_as_they_should():
     assert claimed == pytest.approx((means["mean", "a"] - means["mean", "b"]).std(), rel=0.06)
 
 
-def test_accuracy_counts_trials_and_missing_is_not_wrong():
-    data = pd.DataFrame({"subject": 1, "item": [1, 1, 1, 2, 3], "position": [1, 2, 3, 1, 1]})
+@pytest.mark.parametrize("part", ["position", "region"])
+def test_accuracy_counts_trials_and_missing_is_not_wrong(part):
+    data = pd.DataFrame({"subject": 1, "item": [1, 1, 1, 2, 3], part: [1, 2, 3, 1, 1]})
     means = psylm.condition_means(data.assign(correct=pd.array([True, True, True, False, None])), "correct")
     assert means[["mean", "n", "observations"]].to_numpy().tolist() == [[0.5, 1, 2]]
     assert means["std_error"].isna().all()

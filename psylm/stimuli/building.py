@@ -1,18 +1,20 @@
 """Building the word table from a template."""
 
-from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, suggestion
+from psylm.errors import PsylmError, suggestion, warn
+from psylm.scoring.protocol import whole_number
+from psylm.stimuli.predictions import WHOLE_TEXT, parse_prediction
+from psylm.stimuli.sheets import read_items
 from psylm.stimuli.templating.conditions import cross
 from psylm.stimuli.templating.lexicons import gather
 from psylm.stimuli.templating.planning import Frame, Plan
 from psylm.stimuli.templating.sampling import Texts, refuse_hopeless, sample
-from psylm.stimuli.templating.schema import Mistake, Template, blaming, load, misplaced
+from psylm.stimuli.templating.schema import ALWAYS, Mistake, Template, blaming, load, misplaced
 from psylm.stimuli.templating.spelling import chunked, spell_lines, spell_words, spelling_of
 from psylm.tables.bundled import bundled
 from psylm.tables.words import word_ids
@@ -47,8 +49,8 @@ def build(template: str | Path, *, items: int | None = None, seed: int = 0) -> p
         ...   object         6
     """
     if items is not None:
-        items = _whole("items", items, least=1)
-    seed = _whole("seed", seed, least=0)
+        items = whole_number("items", items, least=1)
+    seed = whole_number("seed", seed, least=0)
     path = _locate(template)
     if path.suffix.lower() != ".toml":
         return _hand_written(path, items)
@@ -80,12 +82,6 @@ def _bundled() -> dict[str, Path]:
     return dict(sorted((path.stem, path) for path in bundled("templates").glob("*.toml")))
 
 
-def _whole(name: str, value: Any, least: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise PsylmError(f"{name} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
-
-
 def _locate(template: str | Path) -> Path:
     if not isinstance(template, str | Path):
         raise PsylmError(f"build needs a template's name or a file's path, not {type(template).__name__}.")
@@ -102,8 +98,6 @@ def _locate(template: str | Path) -> Path:
 
 
 def _hand_written(path: Path, items: int | None) -> pd.DataFrame:
-    from psylm.stimuli.sheets import read_items
-
     if items is not None:
         raise PsylmError(
             f"{path} holds hand-written items, which are all read. Leave out `items`: it is for templates."
@@ -116,8 +110,11 @@ def _build(template: Template, path: Path, items: int | None, seed: int) -> pd.D
     lexicons = gather(template, path)
     plans = [Plan(template, lexicons, conditions) for conditions in cross(template)]
     frames = [frame for plan in plans for frame in plan.frames]
+    _check_strays(template, plans)
     _check_regions(template, frames)
     _check_predictions(template, frames)
+    for doubt in dict.fromkeys(doubt for plan in plans for doubt in plan.doubts):
+        warn(f"{path}, {doubt}")
 
     if items is None:
         first_slots = [next((len(slot.rows) for slot in plan.slots.values()), 1) for plan in plans]
@@ -141,11 +138,19 @@ def _check_names(template: Template) -> None:
         for name in getattr(template, section):
             if owners.setdefault(name, section) != section:
                 raise Mistake(f"{section}.{name}", f"this name is also used under [{owners[name]}]. Rename one.")
-    # Under these headings a stray top-level key would pass for an entry, and be shown to readers or be ignored.
-    for section in ("regions", "phrases", "lexicons"):
-        for name in ("citation", "description", "include", "varying", "display", "language", "experiment", "order"):
-            if name in getattr(template, section):
-                raise Mistake(f"{section}.{name}", f"this name is reserved.{misplaced(name)}")
+
+
+def _check_strays(template: Template, plans: list[Plan]) -> None:
+    """Refuse a top-level key that stands under a heading, where it would be shown to readers or be ignored."""
+    used = {slot.lexicon.name for plan in plans for slot in plan.slots.values()}
+    # "critical" is a natural name for a region, whose text is then no region's name.
+    regions = [
+        name for name, cases in template.regions.items() if name != "critical" or cases.get(ALWAYS) in template.regions
+    ]
+    sections = {"regions": regions, "phrases": template.phrases, "lexicons": template.lexicons.keys() - used}
+    for section, names in sections.items():
+        if strays := set(names) & set(Template.model_fields):
+            raise Mistake(f"{section}.{min(strays)}", f"this name is reserved.{misplaced(min(strays))}")
 
 
 def _check_regions(template: Template, frames: list[Frame]) -> None:
@@ -160,8 +165,6 @@ def _check_regions(template: Template, frames: list[Frame]) -> None:
 
 
 def _check_predictions(template: Template, frames: list[Frame]) -> None:
-    from psylm.stimuli.predictions import parse_prediction
-
     regions = {frame.condition.name: frame.regions for frame in frames}
     for name, formula in template.predictions.items():
         key = f"predictions.{name}"
@@ -172,7 +175,7 @@ def _check_predictions(template: Template, frames: list[Frame]) -> None:
         for region, condition in sorted(cells, key=str):
             if condition not in regions:
                 raise Mistake(key, f"there is no condition {condition!r}. {suggestion(condition, regions)}")
-            if region != "*" and region not in regions[condition]:
+            if region != WHOLE_TEXT and region not in regions[condition]:
                 advice = suggestion(region, regions[condition])
                 raise Mistake(key, f"condition {condition} has no region {region!r}. {advice}")
 

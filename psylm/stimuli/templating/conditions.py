@@ -6,14 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 from psylm.errors import listing, suggestion
-from psylm.stimuli.templating.schema import ALWAYS, Mistake, Template, misplaced
+from psylm.stimuli.templating.schema import ALWAYS, Mistake, T, Template, misplaced
 from psylm.tables.words import RESERVED
 
 MOST_CONDITIONS = 1024
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -21,6 +19,7 @@ class Condition:
     name: str
     levels: dict[str, str]
     factors: dict[str, list[str]]
+    names: set[str]  # of all the template's conditions
 
     def choose(self, cases: Mapping[str, T], key: str) -> tuple[T, str]:
         """The one value among the cases that holds in this condition, and its key."""
@@ -45,6 +44,8 @@ class Condition:
             raise Mistake(key, f"there is no factor {named!r}. {suggestion(named, self.factors)}")
         factors = [named] if named else list(self.factors)
         owners = [factor for factor in factors if level in self.factors[factor]]
+        if not owners and not named and level in self.names:
+            return level == self.name
         if not owners:
             levels = [known for factor in factors for known in self.factors[factor]]
             advice = suggestion(level, levels) if levels else "The template has no [factors]."
@@ -58,14 +59,17 @@ def cross(template: Template) -> list[list[Condition]]:
     """All conditions, in groups: an item appears in every condition of one group, and in no other."""
     factors = template.factors
     _check_factors(template)
-    groups: dict[tuple[str, ...], list[Condition]] = {}
-    for combination in itertools.product(*factors.values()):
-        levels = dict(zip(factors, combination, strict=True))
-        group = groups.setdefault(tuple(levels[factor] for factor in template.between), [])
-        group.append(Condition("_".join(combination) or "-", levels, factors))
-    name, count = Counter(condition.name for group in groups.values() for condition in group).most_common(1)[0]
+    combinations = list(itertools.product(*factors.values()))
+    names = ["_".join(combination) or "-" for combination in combinations]
+    name, count = Counter(names).most_common(1)[0]
     if count > 1:
         raise Mistake("factors", f"two conditions would both be called {name!r}. Rename one of their levels.")
+    known = set(names)
+    groups: dict[tuple[str, ...], list[Condition]] = {}
+    for name, combination in zip(names, combinations, strict=True):
+        levels = dict(zip(factors, combination, strict=True))
+        group = groups.setdefault(tuple(levels[factor] for factor in template.between), [])
+        group.append(Condition(name, levels, factors, known))
     return list(groups.values())
 
 

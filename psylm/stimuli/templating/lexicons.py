@@ -1,5 +1,6 @@
 """Lexicons: tables of entries, whose columns hold forms and features."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from psylm.tables.bundled import bundled
 from psylm.tables.cells import read_cells
 
 NOTHING = "-"  # a cell left empty on purpose
+SKIPPED = re.compile(r"|#(\s.*)?|[|:\s]*---[-|:\s]*")  # blank lines, comments and rules
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +78,21 @@ def _rows(source: LexiconSource, folder: Path, key: str) -> list[list[str]]:
     if source.words is not None:
         return [["word"], *([word] for word in source.words)]
     if source.table is not None:
-        lines = (line.strip() for line in source.table.split("\n"))
-        return [line.split("|") for line in lines if line and not line.startswith("#")]
+        return _split(source.table)
     try:
         cells = read_cells(folder / str(source.file), sheet=source.sheet)
     except PsylmError as error:
         raise Mistake(f"{key}.file", str(error)) from None
     return [list(cells.columns), *cells.to_numpy().tolist()]
+
+
+def _split(table: str) -> list[list[str]]:
+    """A table typed with bars, as in Markdown or without its frame, or pasted from a spreadsheet with tabs."""
+    lines = [line for line in table.split("\n") if not SKIPPED.fullmatch(line.strip())]
+    if lines and lines[0].lstrip().startswith("|"):
+        lines = [line.strip().removeprefix("|").removesuffix("|") for line in lines]
+    separator = "\t" if lines and "|" not in lines[0] and "\t" in lines[0].strip() else "|"
+    return [line.split(separator) for line in lines]
 
 
 def _lexicon(name: str, rows: list[list[str]]) -> Lexicon:

@@ -17,6 +17,7 @@ from psylm.stimuli.templating.schema import Mistake, T, Template
 from psylm.stimuli.templating.spelling import BOUNDARY
 
 ANYTHING = "*"
+MOST_SLOTS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,16 +45,16 @@ Piece = str | Lookup
 class Constraint:
     """A demand that a column shares a value with some text or, where `shared` is false, does not."""
 
-    cells: list[set[str]]
+    holders: dict[str, set[int]]  # the entries that have each value
     wanted: Piece
     shared: bool
 
-    def allowed(self, rows: list[int], wanted: str) -> list[int]:
+    def allowed(self, rows: set[int], wanted: str) -> set[int]:
         values = _values(wanted)
         if ANYTHING in values:
-            return rows if self.shared else []
-        values.add(ANYTHING)
-        return [row for row in rows if values.isdisjoint(self.cells[row]) != self.shared]
+            return rows if self.shared else set()
+        sharing = set().union(*(self.holders.get(value, ()) for value in (*values, ANYTHING)))
+        return rows & sharing if self.shared else rows - sharing
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class Slot:
     index: int
     lexicon: Lexicon
     reuse: str
-    rows: list[int]  # the entries that meet the constraints which are the same for every item
+    rows: set[int]  # the entries that meet the constraints which are the same for every item
     constraints: list[tuple[Constraint, Lookup]]
 
 
@@ -83,6 +84,7 @@ class Plan:
     conditions: list[Condition]
     slots: dict[str, Slot] = field(default_factory=dict)
     lookups: dict[Lookup, int] = field(default_factory=dict)
+    doubts: list[str] = field(default_factory=list)
     _cache: dict[tuple, Lookup] = field(default_factory=dict)
     _open: list[str] = field(default_factory=list)
 
@@ -143,8 +145,6 @@ class Plan:
                 pieces.append(self._inflected(str(name).strip(), features, condition, key))
             elif name is not None:
                 pieces += self._named(name.strip(), condition, key)
-        if len(pieces) > 1000:
-            raise Mistake(key, "this text has more than 1,000 parts, which is the limit.")
         return [piece for piece in pieces if piece != ""]
 
     def _named(self, name: str, condition: Condition, key: str) -> list[Piece]:
@@ -200,7 +200,7 @@ class Plan:
             lexicon, columns = slot.lexicon, {}
             for found, column in forms.items():
                 cells = lexicon.columns[column]
-                if empty := [f"{row + 1} ({lexicon.headwords[row]})" for row in slot.rows if not cells[row]]:
+                if empty := [f"{row + 1} ({lexicon.headwords[row]})" for row in sorted(slot.rows) if not cells[row]]:
                     cause = f"lexicon {lexicon.name!r} has nothing under {column!r} in entry {listing(empty, most=3)}."
                     raise Mistake(key, f"{cause} Fill the cell, or write {NOTHING} in it for no text.")
                 columns[found] = ["" if cell == NOTHING else cell for cell in cells]
@@ -223,7 +223,7 @@ class Plan:
             advice = suggestion(title, self.lexicons) if self.lexicons else "Add it under [lexicons]."
             raise Mistake(key, f"there is no lexicon {title!r}. {advice}")
         lexicon = self.lexicons[title]
-        rows, constraints = list(range(len(lexicon.headwords))), []
+        rows, constraints = set(range(len(lexicon.headwords))), []
         with self._defining(f"slots.{name}"):
             for kind, demands in (("where", source.where), ("unless", source.unless)):
                 for column, cases in demands.items():
@@ -234,17 +234,26 @@ class Plan:
                         constraints.append((constraint, constraint.wanted))
         if not rows:
             raise Mistake(f"slots.{name}", f"no entry of lexicon {lexicon.name!r} meets all of these constraints.")
+        if len(self.slots) == MOST_SLOTS:
+            raise Mistake("slots", f"a template may have {MOST_SLOTS} slots, and this one has more.")
         self.slots[name] = Slot(name, len(self.slots), lexicon, source.reuse, rows, constraints)
         return self.slots[name]
 
     def _constraint(self, lexicon: Lexicon, column: str, cases: Mapping[str, str], kind: str, key: str) -> Constraint:
-        cells = [_values(cell) for cell in lexicon.column(column, key)]
+        holders: dict[str, set[int]] = {}
+        for row, cell in enumerate(lexicon.column(column, key)):
+            for value in _values(cell):
+                holders.setdefault(value, set()).add(row)
         wanted = _constant({_single(self._pieces(cases, each, key), key) for each in self.conditions}, key)
-        known = set().union(*cells)
-        if isinstance(wanted, str) and (unknown := _values(wanted) - known - {ANYTHING}):
-            advice = suggestion(min(unknown), sorted(known))
-            raise Mistake(key, f"no entry of lexicon {lexicon.name!r} has {min(unknown)!r} in this column. {advice}")
-        return Constraint(cells, wanted, shared=kind == "where")
+        lacks = f"in this column, no entry of lexicon {lexicon.name!r} has"
+        if isinstance(wanted, str):
+            if unknown := _values(wanted) - {*holders, ANYTHING}:
+                raise Mistake(key, f"{lacks} {min(unknown)!r}. {suggestion(min(unknown), sorted(holders))}")
+        elif kind == "where" and ANYTHING not in holders:
+            known = {*holders, ANYTHING}
+            if unmet := [cell for cell in wanted.values if known.isdisjoint(_values(cell))]:
+                self.doubts.append(f"{key}: {lacks} {min(unmet)!r}, so the entries that ask for it are never used.")
+        return Constraint(holders, wanted, shared=kind == "where")
 
     @property
     def _names(self) -> list[str]:

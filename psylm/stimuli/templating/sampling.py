@@ -159,13 +159,16 @@ class Search:
             rows = slot.rows
             for (constraint, _), value in zip(slot.constraints, wanted, strict=True):
                 rows = constraint.allowed(rows, value)
-            queues[wanted] = sorted((0, self.random(), row) for row in rows)
+            queues[wanted] = sorted((0, self.random(), row) for row in sorted(rows))
         return queues[wanted]
 
     def _is_new(self) -> bool:
         self.values = [lookup(self.entries) for lookup in self.plan.lookups]
         self.texts = [frame.text.format(*self.values) for frame in self.plan.frames]
         sentences = [" ".join(text.split()) for text in self.texts]
+        if "" in sentences:
+            empty = self.plan.frames[sentences.index("")].condition.name
+            raise Mistake("regions", f"an item has no text in condition {empty}: each of its cells is empty.")
         if not self.sentences.isdisjoint(sentences):
             return False
         self.sentences.update(sentences)

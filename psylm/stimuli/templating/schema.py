@@ -33,14 +33,20 @@ def blaming(path: Path) -> Iterator[None]:
 
 
 def one_line(text: str) -> str:
-    """Text with each run of spaces and control characters as one space. No-break spaces stay."""
-    return re.sub(r"[\x00-\x20]+", " ", text).strip()
+    """Text with each run of spaces and control characters as one plain space."""
+    return re.sub(r"[\s\x00-\x1f]+", " ", text).strip()
 
 
 def _name(name: str) -> str:
     if not re.fullmatch(r"[^\s{}\[\]().,:;!=%*|&<>+/\"']+", name) or name in ("and", "or", "not", "otherwise"):
         raise ValueError(f"{name!r} cannot be a name. Use letters, digits and _, and avoid and, or, not and otherwise")
     return name
+
+
+def _language(code: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]+)*", code):
+        raise ValueError(f'{code!r} is not a language code. Write "en", "de" or "pt-BR", for example')
+    return code
 
 
 def _as_table(key: str) -> BeforeValidator:
@@ -109,7 +115,7 @@ class Shared(Section):
 class Template(Shared):
     experiment: Annotated[Text, Field(min_length=1)] | None = None
     citation: Text = ""
-    language: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")] = "en"
+    language: Annotated[str, AfterValidator(_language)] = "en"
     items: Annotated[int, Field(ge=1)] | None = None
     display: Literal["words", "regions"] = "words"
     include: Several[str] = []
@@ -138,7 +144,7 @@ def load(path: Path, kind: type[File]) -> File:
     with blaming(path):
         if "format" not in content:
             raise Mistake("format", f"this key is missing. Begin the file with the line: format = {FORMAT}")
-        if content["format"] != FORMAT:
+        if isinstance(content["format"], int) and content["format"] != FORMAT:
             raise Mistake(
                 "format",
                 f"this psylm reads format = {FORMAT}, not {content['format']!r}. A later format needs a newer psylm.",
@@ -184,6 +190,8 @@ SECTIONS: dict[str, type[Section]] = {
 def _mistake(fault: Any, kind: type[Shared]) -> Mistake:
     """One of pydantic's findings, in the terms of someone who writes templates."""
     steps = [step for step in fault["loc"] if step not in (ALWAYS, "[key]")]
+    if steps[0] == "lexicons" and steps[2:3] == ["words"]:
+        del steps[2]  # the file holds a bare list
     key = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     if fault["type"] == "extra_forbidden":
         section = next((model for name, model in SECTIONS.items() if name in steps[:-1]), kind)

@@ -16,8 +16,12 @@ GAP = f"[ {BOUNDARY}]"
 STOPS = ".?!。？！।؟"
 CLOSERS = ")]”’»」\"'"
 OPENERS = "([“‘«„「¿¡\"'"
-TRAILING = re.compile(rf"({GAP}+)([{STOPS},;:…，、；：،؛)\]”」]+)(?!\S)")
-LEADING = re.compile(rf"([(\[“「¿¡])({GAP}+)")
+# Runs of punctuation that stand alone, with the gaps that part them from their word.
+TRAILING = re.compile(rf"(?:{GAP}+[{STOPS},;:…，、；：،؛)\]”」]+(?!\S))+")
+LEADING = re.compile(rf"(?:(?<!\S)[(\[“「¿¡]+{GAP}+)+")
+TIE = re.compile(r"(?<=\S)~(?=\S)")  # a space inside one displayed word
+DOTTED = re.compile(r"(?:[^\W\d]\.){2,}|.*\.\.\.")  # as in "p.m." and "well..."
+NO_GAPS = str.maketrans("", "", f" {BOUNDARY}")
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ def spelling_of(template: Template) -> Spelling:
 
 def spell_lines(lines: list[str], spelling: Spelling) -> list[str]:
     """Questions as they are shown."""
-    tidied = (re.sub(" {2,}", " ", line).strip() for line in _polish(lines, spelling).split("\n"))
+    tidied = (" ".join(line.split()) for line in TIE.sub(" ", _polish(lines, spelling)).split("\n"))
     return [_capitalised(line) if spelling.capitals else line for line in tidied]
 
 
@@ -60,7 +64,7 @@ def spell_words(texts: list[str], spelling: Spelling) -> Words:
     text = pc.list_parent_indices(stretches).to_numpy()[stretch]
 
     encoded = pieces.flatten().filter(filled).dictionary_encode()
-    vocabulary, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    vocabulary, codes = [TIE.sub(" ", word) for word in encoded.dictionary.to_pylist()], encoded.indices.to_numpy()
     stops = np.array([_ends_sentence(word, spelling) for word in vocabulary], dtype=bool)[codes]
     opens_text = np.diff(text, prepend=-1) > 0
     opens_sentence = opens_text | np.roll(stops, 1)
@@ -84,7 +88,12 @@ def _polish(lines: list[str], spelling: Spelling) -> str:
     text = "\n".join(lines)
     for alternation in spelling.alternations:
         text = _alternate(text, alternation)
-    return LEADING.sub(r"\2\1", TRAILING.sub(r"\2\1", text))
+    text = TRAILING.sub(lambda run: run[0].translate(NO_GAPS) + _boundaries(run[0]), text)
+    return LEADING.sub(lambda run: _boundaries(run[0]) + run[0].translate(NO_GAPS), text)
+
+
+def _boundaries(text: str) -> str:
+    return BOUNDARY * text.count(BOUNDARY)
 
 
 def _alternate(text: str, rule: Alternation) -> str:
@@ -96,9 +105,8 @@ def _alternate(text: str, rule: Alternation) -> str:
         # The longest beginning decides, and one that is listed with capitals is preferred where they match.
         word = following.lstrip(OPENERS)
         found = [start for start in beginnings if word.startswith(start) or word.lower().startswith(start)]
-        return (
-            beginnings[max(found, key=lambda start: (len(start), start != start.lower()))] if found else not rule.before
-        )
+        longest = max(found, key=lambda start: (len(start), start != start.lower()), default=None)
+        return not rule.before if longest is None else beginnings[longest]
 
     def replace(match: re.Match[str]) -> str:
         written, gap, following = match.groups()
@@ -107,21 +115,18 @@ def _alternate(text: str, rule: Alternation) -> str:
             return match[0]
         if written[0].isupper():
             form = _capitalised(form)
-        passed = BOUNDARY * written.count(BOUNDARY)
-        return passed + (gap + form if form.endswith(("'", "’")) else form + gap)
+        return _boundaries(written) + (_boundaries(gap) + form if form.endswith(("'", "’")) else form + gap)
 
     first = f"{GAP}+".join(map(re.escape, rule.write.split(" ")))
     if rule.write[0].isalpha():
         first = f"[{rule.write[0]}{rule.write[0].upper()}]{first[1:]}"
-    return re.sub(rf"(?<![^\s{re.escape(OPENERS[:-1])}])({first})({GAP}+)(?=(\S*))", replace, text)
+    return re.sub(rf"(?<![^\s~{re.escape(OPENERS[:-1])}])({first})({GAP}+|~)(?=(\S*))", replace, text)
 
 
 def _ends_sentence(word: str, spelling: Spelling) -> bool:
-    bare = word.lstrip(OPENERS).rstrip(CLOSERS)
-    initials = re.fullmatch(r"(?:[^\W\d]\.){2,}|.*\.\.\.", bare) or (
-        len(bare) == 2 and bare[0].isupper() and bare[1] == "."
-    )
-    return bare.endswith(tuple(STOPS)) and not initials and bare not in spelling.abbreviations
+    bare = word.rpartition(" ")[2].lstrip(OPENERS).rstrip(CLOSERS)
+    initial = len(bare) == 2 and bare.isupper() and bare.endswith(".")
+    return bare.endswith(tuple(STOPS)) and not (initial or DOTTED.fullmatch(bare) or bare in spelling.abbreviations)
 
 
 def _capitalised(text: str) -> str:

@@ -17,7 +17,9 @@ def read(
     ] = None,
     condition: Annotated[
         list[str] | None,
-        typer.Option(metavar="LABEL:FACTOR=LEVEL,...", help="A label's levels: a:clause=subject or RC1:a:clause=subject."),
+        typer.Option(
+            metavar="LABEL:FACTOR=LEVEL,...", help="A label's levels: a:clause=subject or RC1:a:clause=subject."
+        ),
     ] = None,
     response: Annotated[
         list[str] | None, typer.Option(metavar="LOGGED=ANSWER", help="How a response compares with the answers: F=yes.")
@@ -32,8 +34,8 @@ def read(
     """Read self-paced reading results, and summarise subjects, lists, accuracy and anything suspicious."""
     from psylm.humans.runners.summary import summarize_spr
 
-    if output and output.exists() and any(file.exists() and output.samefile(file) for file in files):
-        raise psylm.PsylmError(f"{output} holds the raw results, so it is not overwritten. Choose another name.")
+    if output and output.exists() and any(_covers(file, output) for file in files):
+        raise psylm.PsylmError(f"{output} is among the raw results, so it is not overwritten. Choose another name.")
     options: dict[str, Any] = {"unit": unit, "format": format, "encoding": encoding, "decimal": decimal, "sheet": sheet}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", psylm.PsylmWarning)
@@ -51,6 +53,11 @@ def read(
     typer.echo(summarize_spr(data))
     if output:
         psylm.write_table(data, output)
+
+
+def _covers(source: Path, file: Path) -> bool:
+    """Whether a file, folder or pattern takes in this file."""
+    return file.resolve().is_relative_to(source.resolve()) or file.resolve().match(str(source.resolve()))
 
 
 def _pairs(texts: list[str], option: str) -> dict[str, str]:

@@ -7,7 +7,19 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, listing
-from psylm.humans.runners.log import QUESTION_COLUMNS, Findings, Log, counted, flags, per_value, place, present, refuse
+from psylm.humans.runners.log import (
+    QUESTION_COLUMNS,
+    Findings,
+    Log,
+    as_text,
+    counted,
+    flags,
+    per_value,
+    place,
+    present,
+    refuse,
+    sorted_by,
+)
 from psylm.tables.values import TEXT, typed
 from psylm.tables.words import TEXT_KEYS, first_rows, group_codes, key_text
 
@@ -16,18 +28,13 @@ TRUTH = {
     **dict.fromkeys(("0", "false", "incorrect", "wrong", "no", "n", "f"), 0.0),
     **dict.fromkeys(("", "na", "nan", "null", "none", "undefined", "-", "n/a"), np.nan),
 }
+PAIRS = ({"y", "n"}, {"yes", "no"}, {"true", "false"}, {"1", "0"})
 SELF_SCORING = {"answer_correct": 1.0, "correct_answer": 1.0, "answer_wrong": 0.0, "wrong_answer": 0.0}
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """Any column as text, with missing values left missing."""
-    return column if column.dtype == "str" else key_text(column).mask(column.isna())
 
 
 def with_questions(log: Log, findings: Findings) -> pd.DataFrame:
     """The words in order, each with its trial's question. Further questions get columns such as `correct_2`."""
-    words = log.words
-    words = words.iloc[np.lexsort((words["position"], words["_trial"]))].reset_index(drop=True)
+    words = sorted_by(log.words, log.words["_trial"], log.words["position"])
     if log.questions is None or log.questions.empty:
         return words
     questions = log.questions.reset_index(drop=True)
@@ -36,7 +43,9 @@ def with_questions(log: Log, findings: Findings) -> pd.DataFrame:
     turns = questions.groupby("_trial").cumcount() + 1
     if turns.max() > 20:
         row = int(np.argmax(words["_trial"] == questions["_trial"][turns.idxmax()]))
-        raise PsylmError(f"{place(words, row, log.submissions)}: over 20 questions follow this sentence. Is it one trial?")
+        raise PsylmError(
+            f"{place(words, row, log.submissions)}: over 20 questions follow this sentence. Is it one trial?"
+        )
     if turns.max() > 1:
         findings.notes.append("Some trials have several questions: the second is in `response_2`, `correct_2`, ...")
     for turn, asked in questions.groupby(turns):
@@ -65,16 +74,20 @@ def with_types(words: pd.DataFrame, log: Log, responses: Mapping | None, finding
             columns[name] = as_text(column)
         else:
             columns[name] = inferred(column, name)
+    for name, dtype in {"response": "str", "correct": "boolean", "question_rt": "float"}.items():
+        columns.setdefault(name, pd.Series(index=words.index, dtype=dtype))
     words = pd.DataFrame(columns)
     if responses is not None:
-        if "response" not in words:
+        if words["response"].isna().all():
             raise PsylmError('responses= needs responses. Name their column, as in columns={"key": "response"}.')
         spellings = {str(old): str(new) for old, new in responses.items()}
         words["response"] = per_value(words["response"], lambda response: spellings.get(response, response))
-    if "response" in words and ("correct" not in words or words["correct"].isna().all()):
-        words["correct"] = _score(words, findings)
+    if words["correct"].isna().all():
+        words["correct"] = _score(words, responses or {}, findings)
     if "simulated" in words:
-        words["simulated"] = words["simulated"].fillna(False).groupby(words["_submission"]).transform("any").astype(bool)
+        words["simulated"] = (
+            words["simulated"].fillna(False).groupby(words["_submission"]).transform("any").astype(bool)
+        )
     if words["position"].min() == 0:
         words["position"] += 1
         findings.notes.append("Positions counted from 0, and now count from 1.")
@@ -113,7 +126,7 @@ def _truth(words: pd.DataFrame, name: str, log: Log) -> pd.Series:
     return pd.Series(np.array([TRUTH[text] for text in spelled])[codes]).astype("boolean")
 
 
-def _score(words: pd.DataFrame, findings: Findings) -> pd.Series:
+def _score(words: pd.DataFrame, responses: Mapping, findings: Findings) -> pd.Series:
     """Accuracy from the response and the right answer, if they are spelled alike."""
     response = per_value(words["response"], lambda text: text.strip().casefold())
     given = set(response.dropna().unique())
@@ -121,7 +134,9 @@ def _score(words: pd.DataFrame, findings: Findings) -> pd.Series:
         return response.map(SELF_SCORING).astype("boolean")
     if given and "answer" in words:
         answer = per_value(words["answer"], lambda text: text.strip().casefold())
-        if given & (expected := set(answer.dropna().unique())):
+        expected = set(answer.dropna().unique())
+        vocabularies = [given, {str(new).casefold() for new in responses.values()}, *(p for p in PAIRS if p & given)]
+        if any(expected & vocabulary for vocabulary in vocabularies):
             return (response == answer).astype("boolean").mask(response.isna() | answer.isna())
         if expected:
             findings.warnings.append(
@@ -153,8 +168,12 @@ def with_subjects(words: pd.DataFrame, log: Log, findings: Findings) -> pd.DataF
         action = "Only the first is kept." if again[copies.index[1:]].all() else "Is one a copy under another id?"
         findings.warnings.append(f"Duplicate submissions, with the same times throughout: {names}. {action}")
     numbers = pd.Series(np.arange(1, count + 1), dtype="str")
-    subjects = inferred(ids.fillna("submission" + numbers if ids.notna().any() else numbers)[np.unique(owner)], "subject")
-    words = words.assign(subject=subjects.reindex(owner).array)[~np.isin(owner, sent.index[again])]
+    subjects = inferred(
+        ids.fillna("submission" + numbers if ids.notna().any() else numbers)[np.unique(owner)], "subject"
+    )
+    words = words.assign(subject=subjects.array.take(subjects.index.get_indexer(owner)))
+    if again.any():
+        words = words[~np.isin(owner, sent.index[again])]
 
     trials = _fingerprints(hashes[words.index], words["rt"], words["_trial"].to_numpy())
     firsts = words.drop_duplicates("_trial").set_index("_trial").loc[trials.index]
@@ -191,11 +210,13 @@ def with_trial_numbers(words: pd.DataFrame, log: Log, findings: Findings) -> pd.
             clash = trials.duplicated(present(trials, ("_submission", "trial", *TEXT_KEYS))) & logged.notna()
             advice = "If two people share an id, give each their own; if a row is there twice, remove it."
             refuse(clash.to_numpy(), trials, log.submissions, f"a second trial with the same keys. {advice}")
-        if ((logged >= 0) & (logged % 1 == 0)).all() and not trials.duplicated(["_submission", "trial"]).any():
+        if (logged.between(0, 1e9) & (logged % 1 == 0)).all() and not trials.duplicated(["_submission", "trial"]).any():
             numbers = logged.astype(np.int64) + int(logged.min() == 0)
-        elif logged.notna().any() or trials["trial"].notna().any():
+        elif trials["trial"].notna().any():
             words = words.rename(columns={"trial": "source_trial"})
-            findings.notes.append("The logged trial numbers repeat or have gaps, so `trial` counts in file order.")
+            findings.notes.append(
+                "The logged trial numbers repeat or are partly missing, so `trial` counts in file order."
+            )
     elif not log.ordered:
         findings.notes.append("No trial order was logged: `trial` counts in file order, which may not be the true one.")
 
@@ -211,7 +232,7 @@ def with_trial_numbers(words: pd.DataFrame, log: Log, findings: Findings) -> pd.
         earlier = lengths.groupby(sessions["subject"].to_numpy()).cumsum() - lengths
         numbers += trials["_submission"].map(earlier) * clashing
     words = words.assign(trial=numbers.to_numpy()[codes])
-    return words.iloc[np.lexsort((words["trial"], group_codes(words, ["subject"])))].reset_index(drop=True)
+    return sorted_by(words, group_codes(words, ["subject"]), words["trial"])
 
 
 def with_lists(words: pd.DataFrame, findings: Findings) -> pd.DataFrame:
@@ -232,7 +253,8 @@ def with_lists(words: pd.DataFrame, findings: Findings) -> pd.DataFrame:
             for subject, signature in signatures.items():
                 if len(fits := [number for number, one in enumerate(whole, 1) if signature <= one]) == 1:
                     lists[subject] = fits[0]
-            if len(whole) > 4 * rotated["condition"].nunique() + 1:  # conditions were drawn at random
+            if len(set(map(len, whole))) > 1 or len(whole) > 4 * rotated["condition"].nunique() + 1:
+                # Not a Latin square: conditions were drawn at random, or the script changed.
                 lists = {}
     if lists:
         findings.notes.append("No list was logged, so `list` numbers the groups of subjects who saw the same texts.")

@@ -7,6 +7,7 @@ from psylm.errors import listing
 from psylm.humans.runners.log import Findings, Log, counted, flags, place, present
 from psylm.humans.runners.naming import folded
 from psylm.humans.shift import check_shift
+from psylm.tables.texts import find_variants
 from psylm.tables.words import TEXT_KEYS, first_rows, group_codes
 
 HELD_KEY = 100  # ms: a median below this is the keyboard's repeat rate, not reading
@@ -16,11 +17,15 @@ def check_import(words: pd.DataFrame, log: Log, findings: Findings) -> None:
     """Add a warning for each thing that deserves a look. The words are sorted by trial and position."""
     codes = group_codes(words, ["_trial"])
     trials = words.iloc[first_rows(codes)].reset_index(drop=True)
+    texts = group_codes(trials, present(trials, TEXT_KEYS))
+    varying, account = _variants(words, texts[codes])
+    trials = trials.assign(_text=texts, _varying=np.isin(texts, varying))
     findings.warnings += filter(
         None,
         [
             _empty_submissions(log),
             _missing_items(trials),
+            account,
             _incomplete_trials(words, trials, codes, log),
             _short_sessions(trials),
             _repeats(trials),
@@ -47,6 +52,18 @@ def _missing_items(trials: pd.DataFrame) -> str | None:
     return 'No item was logged, so trials cannot be matched with texts. Name its column: columns={"id": "item"}.'
 
 
+def _variants(words: pd.DataFrame, texts: np.ndarray) -> tuple[np.ndarray, str | None]:
+    """The texts whose words differ between trials, and an account of them."""
+    if not {"item", "word"} <= set(words):
+        return texts[:0], None
+    rows = first_rows(group_codes(words[["position", "word"]].assign(text=texts), ["text", "position", "word"]))
+    distinct = words.iloc[rows][present(words, ("subject", "trial", *TEXT_KEYS, "position", "word"))]
+    known = flags(distinct["item"].notna() & distinct["word"].notna())
+    varying, account = find_variants(distinct[known])
+    advice = 'If another column tells these texts apart, name it, as in columns={"block": "experiment"}.'
+    return texts[rows][known][varying], account and f"{account}\n{advice}"
+
+
 def _incomplete_trials(words: pd.DataFrame, trials: pd.DataFrame, codes: np.ndarray, log: Log) -> str | None:
     sizes = np.bincount(codes)
     lasts = np.cumsum(sizes) - 1
@@ -54,15 +71,12 @@ def _incomplete_trials(words: pd.DataFrame, trials: pd.DataFrame, codes: np.ndar
         short = ~trials["_whole"].to_numpy()
     elif "_sentence" in trials and trials["_sentence"].notna().all():
         shown = words["word"].fillna("").groupby(codes).agg("".join)
-        short = np.array([folded(text) != folded(whole) for text, whole in zip(shown, trials["_sentence"], strict=True)])
+        short = np.array(
+            [folded(text) != folded(whole) for text, whole in zip(shown, trials["_sentence"], strict=True)]
+        )
     elif "item" in trials:
-        # Fewer words than the longest showing of the text, unless it is the same text in other chunks.
-        texts = group_codes(trials, present(trials, TEXT_KEYS))
-        longest = pd.Series(sizes).groupby(texts).transform("idxmax").to_numpy()
-        short = (sizes < sizes[longest]) & trials["item"].notna().to_numpy()
-        if "word" in words:
-            letters = np.bincount(codes, words["word"].str.replace(" ", "").str.len().fillna(0))
-            short &= letters < letters[longest]
+        longest = pd.Series(sizes).groupby(trials["_text"]).transform("max")
+        short = flags((sizes < longest) & trials["item"].notna() & ~trials["_varying"])
     else:
         short = np.zeros(len(trials), dtype=bool)
     if log.format == "jsPsych":  # other formats may skip positions by design
@@ -89,7 +103,8 @@ def _short_sessions(trials: pd.DataFrame) -> str | None:
 def _repeats(trials: pd.DataFrame) -> str | None:
     if "item" not in trials:
         return None
-    again = trials[trials.duplicated(present(trials, ("_submission", *TEXT_KEYS))) & trials["item"].notna()]
+    again = trials[trials.duplicated(["_submission", "_text"]) & trials["item"].notna()]
+    again = again[~again["_varying"]]
     if again.empty:
         return None
     example = ", ".join(f"{key} {again[key].iloc[0]}" for key in present(again, TEXT_KEYS))
@@ -109,7 +124,9 @@ def _unbalanced_lists(trials: pd.DataFrame) -> str | None:
     if pd.api.types.is_integer_dtype(counts.index) and len(counts) > 1 and 1 <= counts.index[0] < counts.index[-1] < 99:
         counts = counts.reindex(range(1, counts.index[-1] + 1), fill_value=0)
     if len(counts) > 1 and counts.max() - counts.min() >= 2 and counts.max() >= 1.5 * counts.min():
-        return f"Unbalanced lists: {listing((f'list {name} has {count}' for name, count in counts.items()), 16)} subjects."
+        return (
+            f"Unbalanced lists: {listing((f'list {name} has {count}' for name, count in counts.items()), 16)} subjects."
+        )
     return None
 
 

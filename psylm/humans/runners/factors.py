@@ -67,7 +67,7 @@ def _cells(conditions: Mapping) -> dict[tuple[str, str], Mapping]:
     """The levels by experiment and label. The experiment is "" where the labels hold for all."""
     if not isinstance(conditions, Mapping) or not conditions:
         raise PsylmError(SHAPE)
-    cells = {}
+    cells: dict[tuple[str, str], Mapping] = {}
     for key, value in conditions.items():
         if not isinstance(value, Mapping) or not value:
             raise PsylmError(SHAPE)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing
 from psylm.humans.runners.ibex_rows import PENN, SCORED, TIMED, Block, blocks, unescape
-from psylm.humans.runners.log import Log, changes, counted, cut_short, flags, per_value, refuse, with_fields
+from psylm.humans.runners.log import Log, changes, cut_short, flags, per_value, refuse, sorted_by, with_fields
 from psylm.humans.runners.naming import Naming, folded
 from psylm.humans.runners.sources import Source
 from psylm.humans.runners.trials import DISORDER, report_strays, whole_numbers
@@ -33,8 +33,9 @@ def read_ibex(sources: list[Source], naming: Naming, options: dict) -> Log:
     penn = bool(rows["penn"].any())
     if not (kind == Kind.WORD).any():
         raise PsylmError(_no_words(sources, rows, penn))
-    if untimed := int((kind == Kind.UNTIMED).sum()):
-        naming.findings.notes.append(f"Left out: {counted(untimed, 'sentence')} shown without timing each word.")
+    if len(untimed := rows["controller"][kind == Kind.UNTIMED].value_counts()):
+        counts = listing(f"{count:,} of {controller}" for controller, count in untimed.items())
+        naming.findings.notes.append(f"Left out: sentences that have no time for each word, {counts}.")
     rows["_trial"] = _number_trials(rows)
     words = _words(rows[kind == Kind.WORD], details, rows, submissions)
     in_reading = np.isin(rows["_trial"], words["_trial"].unique())
@@ -66,10 +67,10 @@ def _read_rows(sources: list[Source], naming: Naming) -> tuple[pd.DataFrame, pd.
     seen: dict[str, dict[str, int]] = {"session": {}, "sender": {}}
     unfinished = []
     for number, source in enumerate(sources):
-        text = source.take_text()
-        if not text.endswith("\n"):
-            unfinished.append((number, text.count("\n") + 1))
-        for block in blocks(text, source.path):
+        data = source.take_bytes()
+        if not data.endswith(b"\n"):
+            unfinished.append((number, data.count(b"\n") + 1))
+        for block in blocks(data, source.path):
             part, extra = _read_block(block)
             sender = block.column(0) + "," + block.column(1)
             parts.append(
@@ -80,10 +81,12 @@ def _read_rows(sources: list[Source], naming: Naming) -> tuple[pd.DataFrame, pd.
                 )
             )
             extras.append(extra.assign(_file=number))
-        del text
+        del data
     if not parts:
         raise PsylmError(f"{sources[0].path} holds comments but no results. Has anyone finished the experiment?")
-    rows = pd.concat(parts, ignore_index=True).sort_values(["file", "_line"], ignore_index=True)
+    rows = pd.concat(parts, ignore_index=True)
+    parts.clear()
+    rows = sorted_by(rows, rows["file"], rows["_line"])
     details = pd.concat(extras, ignore_index=True).sort_values(["_file", "_line"]).drop(columns=["_file", "_line"])
     details = details.set_axis(np.flatnonzero(rows["detailed"])).apply(_decoded)
     details = details.mask(details == "undefined").dropna(axis=1, how="all")
@@ -125,8 +128,7 @@ def _read_block(block: Block) -> tuple[pd.DataFrame, pd.DataFrame]:
     names = list(block.layout)
     penn = names[7:8] == ["PennElementType"] and len(names) >= len(PENN)
     first = 9 if penn else 7  # a word's number and the word, a question and its answer, or a field and its value
-    timed = [number for number, name in enumerate(names) if name == TIMED[0] and number >= first + 2]
-    scored = [number for number, name in enumerate(names[:-1]) if name.startswith(SCORED[0][:25]) and number > first]
+    timed, scored = (_own_column(names, first + 2, *pair) for pair in (TIMED[:2], SCORED))
     own = (timed or scored or [len(names) - 1])[-1]  # where the controller's own columns start
     nothing = pd.Series(index=range(len(block.lines)), dtype="str")
     name, value = (block.column(number) if number < len(names) else nothing for number in (first, first + 1))
@@ -154,12 +156,18 @@ def _read_block(block: Block) -> tuple[pd.DataFrame, pd.DataFrame]:
         logged["_text"] = own + 2
     extra = {label: block.column(number, detailed) for label, number in logged.items()}
     extra["ibex_group"] = extra["ibex_group"].mask(extra["ibex_group"] == "NULL")
-    rows = {"entry": block.column(3), "element": block.column(4), "name": name, "value": value, "correct": correct}
+    rows = {"controller": block.column(2), "entry": block.column(3), "element": block.column(4)}
+    rows |= {"name": name, "value": value, "correct": correct}
     marks = {"kind": kind, "penn": penn, "detailed": detailed, "time_last": bool(scored) and not penn}
     return (
         pd.DataFrame({**rows, "time": time, **marks, "_line": block.lines}),
         pd.DataFrame({**extra, "_line": block.lines[detailed]}),
     )
+
+
+def _own_column(names: list[str], start: int, name: str, following: str) -> list[int]:
+    """Where a column stands, going by its name or by that of the next."""
+    return [n for n in range(start, len(names) - 1) if names[n] == name or names[n + 1] == following]
 
 
 def _no_words(sources: list[Source], rows: pd.DataFrame, penn: bool) -> str:
@@ -190,13 +198,15 @@ def _words(words: pd.DataFrame, details: pd.DataFrame, rows: pd.DataFrame, submi
     result = words[["_submission", "_trial", "_line"]].assign(
         position=np.arange(len(words)) - first_rows(trial)[trial] + 1, word=shown, rt=_decoded(words["time"], "NULL")
     )
+    if words["controller"].nunique() > 1:
+        result["controller"] = words["controller"]
     if "_text" not in details:
         return result
     lasts = np.flatnonzero(np.roll(restarts, -1))
     ends = pd.DataFrame({"text": details["_text"][words.index[restarts]].array, "word": shown.iloc[lasts].array})
     pairs = group_codes(ends := ends.fillna("").assign(count=numbers[lasts]), list(ends))
     verdicts = np.array([_ends_with(*end) for end in ends.iloc[first_rows(pairs)].itertuples(index=False)])[pairs]
-    broken = ~verdicts & ~np.roll(opens, -1)[lasts]
+    broken = ~verdicts & ~np.roll(changes(words["_submission"], words["entry"]), -1)[lasts]
     refuse(broken, words.iloc[lasts], submissions, f"the sentence breaks off here and starts again. {DISORDER}")
     unended = np.setdiff1d(*(rows.loc[rows["kind"] == kind, "_trial"] for kind in (Kind.START, Kind.END)))
     return result.assign(_whole=~np.isin(trials, [*trials[lasts[~verdicts]], *unended]))
@@ -240,7 +250,9 @@ def _questions(
     refuse(misplaced, asked, submissions, f"this question is apart from its sentence. {DISORDER}")
     if "item" in details and alone.any():
         before = heads.iloc[np.maximum(heads.index.searchsorted(asked.index) - 1, 0)]
-        same = details.loc[asked.index, ["_submission", "item"]].to_numpy() == before[["_submission", "item"]].to_numpy()
+        same = (
+            details.loc[asked.index, ["_submission", "item"]].to_numpy() == before[["_submission", "item"]].to_numpy()
+        )
         follows = alone & same.all(axis=1) & (before.index < asked.index)
         questions["_trial"] = np.where(follows, before["_trial"], questions["_trial"])
         alone &= ~follows

@@ -4,7 +4,7 @@ import csv
 import functools
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,8 +18,8 @@ from psylm.tables.words import first_rows, group_codes
 
 Layout = tuple[str, ...]
 
-CHUNK = 2**23  # characters that are split at a time, to bound the memory
-SESSION = "# Results on "
+CHUNK = 2**23  # bytes that are split at a time, to bound the memory
+SESSION = b"# Results on "
 COMMON = ("time", "hash", "controller", "entry", "element", "label", "group")
 PENN = (*COMMON, "PennElementType", "PennElementName", "Parameter", "Value", "EventTime")
 TIMED = ("Reading time", "Newline?", "Sentence (or sentence MD5)")
@@ -46,45 +46,46 @@ def unescape(cell: str) -> str:
     return re.sub(r"%(2C|[01][0-9A-F]|7F)", lambda code: chr(int(code[1], 16)), cell) if "%" in cell else cell
 
 
-def blocks(text: str, path: Path) -> Iterator[Block]:
-    """Every row of a results file."""
-    text = _as_written(text, path)
-    commented = text.startswith("#") or "\n#" in text
+def blocks(data: bytes, path: Path) -> Iterator[Block]:
+    """Every row of a results file, given as UTF-8."""
+    data = _as_written(data, path)
+    # A session restates its columns in full, so a chunk that starts with one needs nothing from above.
+    boundary = b"\n" + SESSION if data.startswith(b"#") or b"\n#" in data else b"\n"
     start, line = 0, 1
-    while start < len(text):
-        # A session restates its columns in full, so a chunk that starts with one needs nothing from above.
-        end = text.find(f"\n{SESSION}" if commented else "\n", start + CHUNK) + 1 or len(text)
-        chunk = text[start:end].encode()
-        yield from _chunk_blocks(chunk if chunk.endswith(b"\n") else chunk + b"\n", line, path)
-        start, line = end, line + chunk.count(b"\n")
+    while start < len(data):
+        end = data.find(boundary, start + CHUNK) + 1 or len(data)
+        chunk = data[start:end]
+        line += yield from _chunk_blocks(chunk if chunk.endswith(b"\n") else chunk + b"\n", line, path)
+        start = end
 
 
-def _as_written(text: str, path: Path) -> str:
+def _as_written(data: bytes, path: Path) -> bytes:
     """Undo what a spreadsheet does on saving: quotation marks, another separator, and padding after comments."""
-    if not (saved := re.search(r"(?m)^#([,;\t])\1+$", text[:20_000])):
-        return text
+    if not (saved := re.search(rb"(?m)^#([,;\t])\1+$", data[:20_000])):
+        return data
     try:
-        rows = list(csv.reader(io.StringIO(text), delimiter=saved[1], strict=True))
+        rows = list(csv.reader(io.StringIO(data.decode()), delimiter=saved[1].decode(), strict=True))
     except csv.Error as error:
         raise PsylmError(f"{path} was saved by a spreadsheet and is damaged ({error}). Use the original.") from error
-    return "".join(",".join(row).rstrip("," if row and row[0][:1] == "#" else "") + "\n" for row in rows)
+    return "".join(",".join(row).rstrip("," if row and row[0][:1] == "#" else "") + "\n" for row in rows).encode()
 
 
-def _chunk_blocks(chunk: bytes, first_line: int, path: Path) -> Iterator[Block]:
+def _chunk_blocks(chunk: bytes, first_line: int, path: Path) -> Generator[Block, None, int]:
+    """Yield the rows of some whole lines, and return the number of lines."""
     data = np.frombuffer(chunk, dtype=np.uint8)
     ends = np.flatnonzero((data == ord(",")) | (data == ord("\n")))
-    offsets = np.append(0, np.column_stack([ends, ends + 1]))  # cells and separators in turn, without a copy
+    offsets = np.zeros(2 * len(ends) + 1, dtype=np.int64)  # cells and separators in turn, so that nothing is copied
+    offsets[1::2], offsets[2::2] = ends, ends + 1
     cells = pa.LargeStringArray.from_buffers(2 * len(ends), pa.py_buffer(offsets), pa.py_buffer(chunk))
     bounds = np.append(0, np.flatnonzero(data[ends] == ord("\n")) + 1)  # each line's first cell
     begins = offsets[2 * bounds]
-    filled = np.append(0, np.cumsum(np.diff(offsets)[::2] > 0))
 
-    is_row = (data[begins[:-1]] != ord("#")) & (np.diff(filled[bounds]) > 0)
+    is_row = (data[begins[:-1]] != ord("#")) & (np.diff(begins) > np.diff(bounds))
     for line in np.flatnonzero(is_row & (np.diff(bounds) == 1)):
         is_row[line] = not chunk[begins[line] : begins[line + 1]].isspace()
     rows = np.flatnonzero(is_row)
     if not len(rows):
-        return
+        return len(is_row)
     firsts, widths = bounds[rows], np.diff(bounds)[rows]
 
     def refuse(wrong: np.ndarray, problem: str) -> None:
@@ -97,12 +98,14 @@ def _chunk_blocks(chunk: bytes, first_line: int, path: Path) -> Iterator[Block]:
     if not any(layouts):  # comments were switched off
         layouts, codes = _guessed_layouts(cells, firsts, widths)
     sizes = np.array([len(layout) for layout in layouts])[codes]
-    misfit = (widths < sizes) | (filled[firsts + widths] > filled[firsts + np.minimum(sizes, widths)])
+    surplus = offsets[2 * (firsts + widths)] - offsets[2 * (firsts + np.minimum(sizes, widths))]
+    misfit = surplus != widths - sizes  # further cells may only be empty
     problem = f"{widths[misfit.argmax()]} fields, but the comments above name {sizes[misfit.argmax()]} columns."
     refuse(misfit | (sizes < len(COMMON)), f"{problem} A type or group must not contain a comma. {advice}")
     for code, layout in enumerate(layouts):
         if (chosen := codes == code).any():
             yield Block(layout, first_line + rows[chosen], sessions[chosen], cells, firsts[chosen])
+    return len(is_row)
 
 
 def _declared_layouts(
@@ -118,7 +121,7 @@ def _declared_layouts(
     session, cycle_of, session_of, origin_of, origin = "", [], [], [], 0
     for run, (begin, end) in zip(runs.tolist(), gaps, strict=True):
         comments = chunk[begin:end]
-        if (at := comments.rfind(SESSION.encode())) >= 0:
+        if (at := comments.rfind(SESSION)) >= 0:
             session, cycle = f"{begin}\n{comments[at:].decode()}", ((),)
         if declared := _parse_comments(comments, cycle[-1]):
             cycle, origin = declared, run

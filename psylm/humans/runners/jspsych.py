@@ -13,7 +13,7 @@ from psylm.errors import PsylmError, listing
 from psylm.humans.runners.log import QUESTION_COLUMNS, Log, changes, flags, present, refuse, with_fields
 from psylm.humans.runners.naming import ALIASES, Naming, folded
 from psylm.humans.runners.sources import Source
-from psylm.humans.runners.trials import attach_questions, with_trials
+from psylm.humans.runners.trials import attach_questions, blank_screens, with_trials
 from psylm.tables.words import first_rows, group_codes
 
 Record = dict[str, Any]
@@ -28,7 +28,7 @@ def read_jspsych(sources: list[Source], naming: Naming, options: dict) -> Log:
     rows, files = _read_rows(sources, options)
     rows, submissions = _submissions(rows, files)
     submissions = with_fields(submissions, _form_answers(rows))
-    kinds = rows["psylm"] if "psylm" in rows else None
+    kinds = rows.get("psylm")
     asked = {folded(name) for name in (*naming.renames, *naming.keep)}
     unwanted = [name for name in present(rows, (*BOOKKEEPING, "session")) if folded(name) not in asked]
     rows = naming.apply(rows.drop(columns=unwanted), submissions)
@@ -55,7 +55,8 @@ def read_jspsych(sources: list[Source], naming: Naming, options: dict) -> Log:
 
 def _read_rows(sources: list[Source], options: dict) -> tuple[pd.DataFrame, list[str]]:
     """A row for each record, or for each word of a record that holds a sentence; and each document's file."""
-    tables, files = [], []
+    tables: list[dict[str, list]] = []
+    files: list[str] = []
     for source in sources:
         is_json = isinstance(source.content, str) and re.match(r"\s*[\[{]", source.content)
         if is_json:
@@ -68,7 +69,7 @@ def _read_rows(sources: list[Source], options: dict) -> tuple[pd.DataFrame, list
             documents = [cells.where(cells.notna(), None).to_dict("records")]
         number = 0
         for document in documents:
-            records = []
+            records: list[Record] = []
             for record in document:
                 number += 1
                 where = {"_line": number, "_record": True} if is_json else {"_line": int(record["_line"])}
@@ -97,10 +98,12 @@ def _documents(text: str, path: Path) -> list[list[Record]]:
                 f"{path}, line {getattr(error, 'lineno', 1)}: this is not valid JSON ({getattr(error, 'msg', error)}). "
                 "If the file was cut short, fetch it again."
             ) from None
-        if isinstance(value, dict) and not isinstance(value.get("trials", value.get("data")), list):
-            loose.append(value)
-            continue
-        value = value.get("trials", value.get("data")) if isinstance(value, dict) else value
+        if isinstance(value, dict):
+            wrapped = value.get("trials", value.get("data"))
+            if not isinstance(wrapped, list):
+                loose.append(value)
+                continue
+            value = wrapped
         nested = isinstance(value, list) and value and all(isinstance(inner, list) for inner in value)
         for document in value if nested else [value]:
             if not isinstance(document, list) or not all(isinstance(record, dict) for record in document):
@@ -202,8 +205,9 @@ def _guess_kinds(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """Words have a word and a position, as far as these are logged. Questions have an accuracy, or else an answer."""
     marks = present(rows, ("word", "position")) if "position" in rows else present(rows, ("word", "item"))
     is_word = rows[marks].notna().all(axis=1).to_numpy()
-    if "word" in rows:  # how a CSV file spells the word of a screen without one
-        is_word = is_word & ~(flags(rows["word"] == "null") & ("position" not in rows))
+    if "word" in rows and "position" not in rows:  # how a CSV file spells the word of the opening screen
+        is_word = is_word & ~(flags(rows["word"] == "null") & ~np.roll(is_word, 1))
+    is_word = is_word & ~blank_screens(rows)
     if "correct" in rows and (scored := rows["correct"].notna().to_numpy() & ~(is_word & ("position" in rows))).any():
         return is_word & ~scored, scored
     answered = flags(rows["response"].str.strip().str.len() > 0) if "response" in rows else False

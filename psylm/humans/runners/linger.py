@@ -13,11 +13,10 @@ from psylm.humans.runners.trials import attach_questions, with_trials
 from psylm.tables.text import read_text
 from psylm.tables.words import first_rows, group_codes
 
-FIELD = r"([^ \t\n]+)[ \t]+"  # not \S: words may hold a no-break or an ideographic space
-ROW = re.compile(
-    rf"[ \t]*{FIELD * 4}(?:([0-9]+)[ \t]+{FIELD * 2}|([?!%])[^ \t\n]*[ \t]+(\{{.*\}}|[^ \t\n]+)[ \t]+(0|1|\{{\}})[ \t]+)"
-    r"(-?[0-9]+(?:\.[0-9]+)?)(?:[ \t]+([^ \t\n]+))?[ \t]*"
-)
+FIELD = r"([^ \t]+)[ \t]+"  # not \S: words may hold a no-break or an ideographic space
+WORD = rf"([0-9]+)[ \t]+{FIELD * 2}"
+ANSWER = r"([?!%])[^ \t]*[ \t]+(\{.*\}|[^ \t]+)[ \t]+(0|1|\{\})[ \t]+"
+ROW = re.compile(rf"[ \t]*{FIELD * 4}(?:{WORD}|{ANSWER})(-?[0-9]+(?:\.[0-9]+)?)(?:[ \t]+([^ \t]+))?[ \t]*")
 NAMES = ["subject", "experiment", "item", "condition", "position", "word", "region", "mark", "response", "correct"]
 OURS = ("list", "simulated")  # psylm's experiments log these like answers to a questionnaire
 SKIPPED = 10  # an answer quicker than this, in any unit, is the experimenter's skip key
@@ -102,7 +101,9 @@ def _scored(questions: pd.DataFrame, naming: Naming) -> pd.DataFrame:
     typed = (questions["mark"] == "?") & questions["response"].str.startswith("{")
     skipped = questions["rt"].astype(float) < SKIPPED
     if skipped.any():
-        naming.findings.warnings.append(f"Skipped with the End key, so not scored: {counted(skipped.sum(), 'question')}.")
+        naming.findings.warnings.append(
+            f"Skipped with the End key, so not scored: {counted(skipped.sum(), 'question')}."
+        )
     response = per_value(questions["response"], lambda text: re.sub(r"^\{(.*)\}$", r"\1", text).strip() or None)
     correct = questions["correct"].mask(typed | skipped | (questions["correct"] == "{}"))
     return questions.assign(response=response.mask(skipped), correct=correct, question_rt=questions["rt"].mask(skipped))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError
+from psylm.tables.words import key_text
 
 QUESTION_COLUMNS = ("question", "answer", "response", "correct", "question_rt")
 
@@ -22,7 +23,9 @@ class Findings:
     def shown_warnings(self, most: int = 30) -> list[str]:
         """The warnings, short of flooding the screen where thousands of files share a fault."""
         rest = len(self.warnings) - most
-        return self.warnings if rest <= 0 else [*self.warnings[: most - 10], f"… and {rest:,} more.", *self.warnings[-10:]]
+        return (
+            self.warnings if rest <= 0 else [*self.warnings[: most - 10], f"… and {rest:,} more.", *self.warnings[-10:]]
+        )
 
 
 @dataclass
@@ -64,6 +67,17 @@ def refuse(wrong: np.ndarray, rows: pd.DataFrame, submissions: pd.DataFrame, pro
 def changes(*columns: Any) -> np.ndarray:
     """Where any of the columns differs from the row above. The first row counts as a change."""
     return np.any([np.diff(pd.factorize(column)[0], prepend=-2) != 0 for column in columns], axis=0)
+
+
+def sorted_by(table: pd.DataFrame, major: Any, minor: Any) -> pd.DataFrame:
+    """The table in the order of two columns of whole numbers, with a fresh index. Most are in order already."""
+    keys = np.asarray(major, dtype=np.int64) * (np.max(minor) + 1) + np.asarray(minor)
+    return (table if (np.diff(keys) >= 0).all() else table.iloc[np.argsort(keys, kind="stable")]).reset_index(drop=True)
+
+
+def as_text(column: pd.Series) -> pd.Series:
+    """Any column as text, with missing values left missing."""
+    return column if column.dtype == "str" else key_text(column).mask(column.isna())
 
 
 def per_value(column: pd.Series, function: Callable[[Any], str | None]) -> pd.Series:

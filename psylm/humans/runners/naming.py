@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, listing, suggestion
-from psylm.humans.runners.log import Findings, per_value
-from psylm.tables.words import RESERVED, key_text
+from psylm.humans.runners.log import Findings, as_text, per_value
+from psylm.tables.words import RESERVED
 
 # Best first, and compared without case or punctuation. The word table's own name comes before all of them.
 ALIASES = {
@@ -24,8 +24,8 @@ ALIASES = {
     "word": "presentedword currentword eachword segment",
     "region": "",
     "rt": "readingtime rawrt reactiontime rtword wordrt rtms",
-    "question": "comprehensionquestion",
-    "answer": "correctanswer corrans correctresponse",
+    "question": "comprehensionquestion questions",
+    "answer": "correctanswer corrans corranswer corranswers correctresponse correctchoice",
     "response": "",
     "correct": "qcorrect accuracy iscorrect",
     "question_rt": "qrt",
@@ -123,14 +123,12 @@ class Naming:
         self, target: str, candidates: list[str], columns: dict[str, pd.Series], owner: np.ndarray, count: int
     ) -> pd.Series:
         """Each submission's values from the first candidate that it logged. Candidates that are used up are removed."""
-        merged, settled, used = columns[candidates[0]], np.zeros(count, dtype=bool), []
+        merged, settled = columns[candidates[0]], np.zeros(count, dtype=bool)
+        used: list[str] = []
         for name in candidates:
             logged = np.bincount(owner, columns[name].notna(), count) > 0
             if (taken := logged & ~settled).any():
-                if used:
-                    merged = _as_text(merged).mask(taken[owner], _as_text(columns[name]))
-                else:
-                    merged = columns[name]
+                merged = as_text(merged).mask(taken[owner], as_text(columns[name])) if used else columns[name]
                 used.append(name)
             if not (logged & settled).any():
                 del columns[name]
@@ -165,13 +163,9 @@ class Naming:
         return others
 
 
-def _as_text(column: pd.Series) -> pd.Series:
-    return key_text(column).mask(column.isna())
-
-
 def _refuse_rival_positions(names: list[str], columns: dict[str, pd.Series], submissions: pd.DataFrame) -> None:
     for name in names[1:]:
-        if (_as_text(columns[name]) != _as_text(columns[names[0]]))[columns[name].notna()].any():
+        if (as_text(columns[name]) != as_text(columns[names[0]]))[columns[name].notna()].any():
             raise PsylmError(
                 f"{submissions['file'].iloc[0]}: both {names[0]!r} and {name!r} could be the word's position, and "
                 f'they differ. Choose one, as in columns={{"{name}": "position"}}.'
@@ -188,7 +182,7 @@ def _is_private(name: str, column: pd.Series, owner: np.ndarray) -> bool:
 
 def _has_our_meaning(name: str, column: pd.Series) -> bool:
     """Whether a column with a reserved name is one that psylm wrote, as far as its values show."""
-    values = _as_text(column.dropna().drop_duplicates())
+    values = as_text(column.dropna().drop_duplicates())
     if name == "sentence":
         return bool(values.str.fullmatch(r"[1-9]\d?").all() and (values == "1").any())
     return name == "word_id" and bool(values.str.contains("/").all())

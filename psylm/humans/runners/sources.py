@@ -7,20 +7,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from psylm.errors import PsylmError, listing
 from psylm.humans.runners.log import Findings
 from psylm.tables.cells import WORKBOOKS, file_format, read_rows, table_cells
 from psylm.tables.reading import PARQUET, R_FILES, read_table
-from psylm.tables.text import read_text
+from psylm.tables.text import read_bytes, read_text
 
 RESULTS = (".dat", ".results", ".json", ".jsonl")
 TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *R_FILES)
 SIGNATURES = {
     "ibex": r"""(?m)^"?(\d{9,10}[,;\t]\w{32}[,;\t]|# Results on |# Columns below this comment)""",
     "jspsych": r"""\A\s*(\[\s*[\[{\]]|\{\s*")|\A(.*\n){0,5}?(?=.*\btrial_type\b).*\b(trial_index|time_elapsed)\b""",
-    "linger": r"\A(\s*#.*\n)*\s*(\S+[ \t]+){4}(\d+[ \t]+\S+[ \t]+\S+|[?!%].*)[ \t]+-?\d+([ \t]+\S+)?[ \t]*(\n|\Z)",
+    "linger": r"(?a)\A(\s*#.*\n)*\s*(\S+[ \t]+){4}(\d+[ \t]+\S+[ \t]+\S+|[?!%].*)[ \t]+-?\d+([ \t]+\S+)?[ \t]*(\n|\Z)",
 }
 
 
@@ -30,13 +32,22 @@ class Source:
 
     path: Path
     format: str
-    content: str | pd.DataFrame | None = None
+    content: str | bytes | pd.DataFrame | None = None
     separator: str | None = ","
 
     def take_text(self) -> str:
         """The text, which this source then forgets, so that a large file is not held twice."""
-        text, self.content = str(self.content), None
+        if not isinstance(self.content, str):
+            raise PsylmError(f"{self.path} is a table, not {self.format} results. Leave out format=.")
+        text, self.content = self.content, None
         return text
+
+    def take_bytes(self) -> bytes:
+        """The same as UTF-8."""
+        if not isinstance(self.content, bytes):
+            return self.take_text().encode()
+        data, self.content = self.content, None
+        return data
 
     def cells(self, options: dict[str, Any]) -> pd.DataFrame:
         """The source as a table with `_line`. Text files give text, with empty cells missing."""
@@ -119,11 +130,26 @@ def _open(path: Path, format: str | None, options: dict[str, Any]) -> Source:
     if file_format(path) in PARQUET + R_FILES:
         table = read_table(path, encoding=options.get("encoding"), sheet=options.get("sheet"))
         return Source(path, format or _table_format(table), table)
+    if not options.get("encoding") and format in (None, "ibex") and (data := _untouched_ibex(path)):
+        return Source(path, "ibex", data)
     text = read_text(path, options.get("encoding"))
-    if not text or text.isspace():
+    if not text or text.isspace() or (path.suffix == ".dat" and not re.search(r"(?m)^[^#\n]", text)):
         return Source(path, "empty")
     found = (name for name, signature in SIGNATURES.items() if re.search(signature, text[:20_000]))
     return Source(path, format or next(found, "table"), text)
+
+
+def _untouched_ibex(path: Path) -> bytes | None:
+    """The bytes of a file that is as Ibex's server wrote it. These run to hundreds of MB, which decoding triples."""
+    data = read_bytes(path)
+    if not data.startswith(b"#\n# Results on ") or b"\r" in data:
+        return None
+    try:
+        offsets = pa.py_buffer(np.array([0, len(data)], dtype=np.int64))
+        pa.LargeStringArray.from_buffers(1, offsets, pa.py_buffer(data)).validate(full=True)
+    except pa.ArrowInvalid:
+        return None
+    return data
 
 
 def _table_format(table: pd.DataFrame) -> str:

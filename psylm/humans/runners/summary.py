@@ -40,9 +40,8 @@ def summarize_spr(data: pd.DataFrame) -> str:
 
 
 def _wrap(text: str, first: str, rest: str) -> str:
-    return textwrap.fill(
-        text, WIDTH, initial_indent=first, subsequent_indent=rest, break_long_words=False, break_on_hyphens=False
-    )
+    wrapper = textwrap.TextWrapper(WIDTH - len(rest), break_long_words=False, break_on_hyphens=False)
+    return first + f"\n{rest}".join(part for line in text.split("\n") for part in wrapper.wrap(line))
 
 
 def _span(values: pd.Series, style: str = ",.0f") -> str:
@@ -53,7 +52,9 @@ def _lists(trials: pd.DataFrame) -> str:
     if "list" not in trials or trials["list"].isna().all():
         return "not logged"
     counts = trials.groupby("list", dropna=False)["subject"].nunique()
-    return listing((f"{'unknown' if pd.isna(name) else name}: {counted(n, 'subject')}" for name, n in counts.items()), 16)
+    return listing(
+        (f"{'unknown' if pd.isna(name) else name}: {counted(n, 'subject')}" for name, n in counts.items()), 16
+    )
 
 
 def _design(trials: pd.DataFrame) -> str:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, listing
-from psylm.humans.runners.log import Log, changes, flags, per_value, present, refuse
+from psylm.humans.runners.log import Log, as_text, changes, flags, per_value, present, refuse
 from psylm.humans.runners.naming import ALIASES, Naming, folded
 from psylm.humans.runners.sources import Source
-from psylm.humans.runners.trials import attach_questions, with_trials
+from psylm.humans.runners.trials import attach_questions, blank_screens, with_trials
 from psylm.tables.values import typed
-from psylm.tables.words import TEXT_KEYS, first_rows, group_codes, key_text
+from psylm.tables.words import TEXT_KEYS, first_rows, group_codes
 
 LOOP = re.compile(r"(.+)\.thisN")
 BOOKKEEPING = re.compile(
@@ -20,7 +20,6 @@ BOOKKEEPING = re.compile(
     r"|date|expName|expStart|expVersion|psychopyVersion|frameRate|OS|notes"
 )
 RT_NAMES = {"rt", *ALIASES["rt"].split()}
-MASK = r"[-_+*#\s]*"
 
 
 def read_tables(sources: list[Source], naming: Naming, options: dict) -> Log:
@@ -48,10 +47,7 @@ def read_tables(sources: list[Source], naming: Naming, options: dict) -> Log:
         )
     rows = _with_times(rows, sources, options)
     rows, submissions = _submissions(rows, files, naming)
-    if "position" in rows and "word" in rows:  # the blank screen before the first word
-        zero = flags(key_text(rows["position"]) == "0")
-        if rows.loc[zero, "word"].astype("str").fillna("").str.fullmatch(MASK).all():
-            is_word &= ~zero
+    is_word &= ~blank_screens(rows)
     if not is_word.any():
         raise PsylmError(f"{listing(files['file'])} holds no word-by-word reading times.")
     if _splits_trials(rows):
@@ -72,8 +68,7 @@ def _look_up(rows: pd.DataFrame, naming: Naming, files: pd.DataFrame) -> pd.Data
     """Make the column "S{N}": each row's value from the column S1, S2, ... that its N selects."""
     for name in naming.renames:
         if (parts := re.fullmatch(r"(.*)\{(.+)\}(.*)", name)) and parts[2] in rows and name not in rows:
-            wanted = per_value(key_text(rows[parts[2]]), lambda key, parts=parts: key and parts[1] + key + parts[3])
-            wanted = wanted.fillna("")
+            wanted = (parts[1] + as_text(rows[parts[2]]) + parts[3]).fillna("")
             refuse(flags(~wanted.isin(["", *rows])), rows, files, f"{name} selects a column that does not exist.")
             values = pd.Series(index=rows.index, dtype="str")
             for column in set(wanted) - {""}:
@@ -127,7 +122,7 @@ def _family(rows: pd.DataFrame, naming: Naming, target: str, files: pd.DataFrame
         digits = r"\d+"
     else:
         digits = ".+"
-    family = {}
+    family: dict[str, str] = {}
     for name in given:
         pattern = re.escape(name).replace(r"\*", f"({digits})", 1)
         found = [parts for column in rows if (parts := re.fullmatch(pattern, column)) and column[0] != "_"]
@@ -144,30 +139,16 @@ def _builder_rows(
     rows: pd.DataFrame, naming: Naming, files: pd.DataFrame, *, wide: bool
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """Builder's rows with its keyboards and its innermost loop under our names, and which rows are words."""
-    mapped = set(naming.renames.values()) | {folded(name) for name in rows}
-    for name in (name for name in rows if name.endswith((".rt", ".keys")) and rows[name].dtype == "str"):
+    for name in [name for name in rows if name.endswith((".rt", ".keys")) and rows[name].dtype == "str"]:
         rows[name] = per_value(rows[name], lambda cell: None if cell in ("None", "[]") else _unlisted(cell))
-    own: dict[str, pd.Series] = {}
-    keyboards = {name: rows[name].count() for name in rows if name.endswith(".rt")}
-    keyboards = {name: count for name, count in keyboards.items() if name.split(".", 1)[1] not in keyboards}
-    timer = "rt" if wide else next((name for name, new in naming.renames.items() if new == "rt"), None)
-    if timer is None and not RT_NAMES & mapped:
-        busiest = [name for name, count in keyboards.items() if count > max(keyboards.values()) / 2]
-        if len(busiest) != 1:
-            raise PsylmError(
-                f"{files['file'][0]}: psylm cannot tell which keyboard timed the words ({listing(busiest) or 'none'}). "
-                'Name it, as in columns={"key_resp.rt": "rt"} or, for one per region, columns={"region*.rt": "rt"}.'
-            )
-        naming.renames[timer := busiest[0]] = "rt"
-    timer = next((name for name in rows if name == timer or (timer is None and folded(name) in RT_NAMES)), "_line")
-    scorers = [name.removesuffix(".corr") for name in rows if name.endswith(".corr")]
-    scorers = [name for name in scorers if f"{name}.rt" != timer and name.split(".", 1)[-1] not in {*scorers} - {name}]
+    taken = {folded(name) for name in (*naming.renames.values(), *rows)}
+    timer = "rt" if wide else _timer(rows, naming, files)
+    scorers = [name for name in _keyboards(rows, ".corr") if f"{name}.rt" != timer]
     for ending, target in {"corr": "correct", "keys": "response", "rt": "question_rt"}.items():
-        if len(scorers) == 1 and f"{scorers[0]}.{ending}" in rows and folded(target) not in mapped | {*mapped}:
+        if len(scorers) == 1 and f"{scorers[0]}.{ending}" in rows and folded(target) not in taken:
             naming.renames.setdefault(f"{scorers[0]}.{ending}", target)
 
-    is_word = np.ones(len(rows), dtype=bool)
-    own["_pass"] = rows["_line"]
+    is_word, own = np.ones(len(rows), dtype=bool), {"_pass": rows["_line"]}
     if not wide:
         timed = rows[rows[timer].notna()]
         loops = [name for name in rows if LOOP.fullmatch(name) and timed[name].notna().any()]
@@ -177,12 +158,34 @@ def _builder_rows(
         is_word = rows[inner].notna().to_numpy() | rows[timer].notna().to_numpy()
         turns = pd.to_numeric(rows[inner], errors="coerce")
         own["_pass"] = (turns == 0).cumsum()
-        if not ({"position", *ALIASES["position"].split()} & mapped):
+        if not {"position", *ALIASES["position"].split()} & taken:
             own["position"] = turns + 1
             naming.sources["position"] = [inner]
     asked = {folded(name) for name in (*naming.renames, *naming.keep)}
     unwanted = [name for name in rows if BOOKKEEPING.fullmatch(name) and folded(name) not in asked]
     return rows.drop(columns=unwanted).assign(**own), is_word
+
+
+def _keyboards(rows: pd.DataFrame, ending: str) -> list[str]:
+    """The keyboards that have such a column. Newer versions write each a second time, under its loop's name."""
+    names = [name.removesuffix(ending) for name in rows if name.endswith(ending)]
+    return [name for name in names if name.partition(".")[2] not in names]
+
+
+def _timer(rows: pd.DataFrame, naming: Naming, files: pd.DataFrame) -> str:
+    """The column of the words' times: as named by the user, or that of the keyboard that was pressed most."""
+    given = {folded(name) for name, new in naming.renames.items() if new == "rt"}
+    if named := [name for name in rows if folded(name) in (given or RT_NAMES)]:
+        return named[0]
+    presses = {f"{name}.rt": rows[f"{name}.rt"].count() for name in _keyboards(rows, ".rt")}
+    busiest = [name for name, count in presses.items() if count > 0.6 * max(presses.values())]
+    if given or len(busiest) != 1:
+        raise PsylmError(
+            f"{files['file'][0]}: psylm cannot tell which keyboard timed the words ({listing(presses) or 'none'}). "
+            'Name it, as in columns={"key_resp.rt": "rt"} or, for one per region, columns={"region*.rt": "rt"}.'
+        )
+    naming.renames[busiest[0]] = "rt"
+    return busiest[0]
 
 
 def _unlisted(cell: str) -> str:
@@ -210,7 +213,7 @@ def _submissions(rows: pd.DataFrame, files: pd.DataFrame, naming: Naming) -> tup
     unnamed = ~(rows["subject"].notna().groupby(rows["_submission"]).transform("any")).to_numpy()
     if unnamed.any():
         naming.findings.notes.append("No subject was logged, so each file is one subject and gives it its name.")
-        rows = rows.assign(subject=key_text(rows["subject"]).mask(rows["subject"].isna()).mask(unnamed, stems))
+        rows = rows.assign(subject=as_text(rows["subject"]).mask(unnamed, stems))
     refuse(rows["subject"].isna().to_numpy(), rows, files, "the subject is missing. Fill it in on every row.")
     codes = group_codes(rows, ["_submission", "subject"])
     submissions = files.iloc[rows["_submission"].to_numpy()[first_rows(codes)]].reset_index(drop=True)

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from psylm.humans.runners.log import QUESTION_COLUMNS, Findings, changes, counted, place, present, refuse
-from psylm.tables.words import TEXT_KEYS, first_rows, group_codes
+from psylm.humans.runners.log import QUESTION_COLUMNS, Findings, changes, counted, flags, place, present, refuse
+from psylm.tables.words import TEXT_KEYS, first_rows, group_codes, key_text
 
 DISORDER = "The file was sorted, edited or damaged. Read it as the runner wrote it."
 
@@ -19,6 +19,14 @@ def whole_numbers(rows: pd.DataFrame, name: str, submissions: pd.DataFrame) -> n
         problem = f"the word's position is {'missing' if pd.isna(value) else repr(value)}, not a whole number from 0."
         refuse(wrong, rows, submissions, f"{problem} Correct or remove the row, or name another column with columns=.")
     return values.astype(np.int64)
+
+
+def blank_screens(rows: pd.DataFrame) -> np.ndarray:
+    """The rows at position 0, if they show no word but only the mask or a fixation mark."""
+    if not {"position", "word"} <= set(rows):
+        return np.zeros(len(rows), dtype=bool)
+    zero = flags(key_text(rows["position"]) == "0")
+    return zero & key_text(rows.loc[zero, "word"]).str.fullmatch(r"[-_+*#\s]*|null").all()
 
 
 def with_trials(words: pd.DataFrame, submissions: pd.DataFrame, *, ordered: bool) -> pd.DataFrame:

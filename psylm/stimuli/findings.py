@@ -65,9 +65,8 @@ def conditions(experiment: Experiment) -> Iterator[Finding]:
                 )
     yield from _twins(experiment)
     words = experiment.words
-    for item, word in (
-        words.loc[key_text(words["word"]).str.contains(INVISIBLE), ["item", "word"]].drop_duplicates().to_numpy()
-    ):
+    hiding = words[key_text(words["word"]).str.contains(INVISIBLE)]
+    for item, word in hiding[["item", "word"]].drop_duplicates().to_numpy():
         yield Finding("problem", f"{word!r} holds an invisible character. Type the word again.", str(item))
 
 

@@ -80,14 +80,20 @@ def nonce_sentences(
         raise PsylmError("vocabulary must be the words themselves, as in Path('vocab.txt').read_text().split().")
     sentences = read_treebank(treebank)
     lexicon = _Lexicon(sentences, None if vocabulary is None else set(vocabulary))
-    cases = _reliable([case for sentence in sentences for case in _cases(sentence)], min_cases, min_agreement)
-    cases = [case for case in cases if case.target - case.cue > min_between and lexicon.can_test(case)]
-    cases = list({_original(case): case for case in reversed(cases)}.values())[::-1]
-    if not cases:
-        raise PsylmError(
-            f"The {len(sentences):,} sentences hold no usable case of agreement. The treebank needs lemmas and the "
-            "feature Number. Add more of it, or lower min_between, min_cases or min_agreement."
-        )
+    dependencies = [case for sentence in sentences for case in _cases(sentence)]
+
+    def usable(least: int) -> list[Case]:
+        distant = [
+            case for case in _reliable(dependencies, least, min_agreement) if case.target - case.cue > min_between
+        ]
+        return list({_original(case): case for case in distant if lexicon.can_test(case)}.values())
+
+    if not (cases := usable(min_cases)):
+        lower = next((least for least in range(min(min_cases - 1, 10), 0, -1) if usable(least)), None)
+        remedy = "It needs lemmas and the feature Number. Add more of it, or lower min_between or min_agreement."
+        if lower:
+            remedy = f"Add more of it, or accept less evidence: min_cases={lower} gives {len(usable(lower))}."
+        raise PsylmError(f"The treebank's {len(sentences):,} sentences hold no usable case of agreement. {remedy}")
 
     rng, rows, texts = random.Random(seed), [], []
     for experiment, repeats in (("original", 1), ("nonce", variants)):

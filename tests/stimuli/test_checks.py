@@ -130,9 +130,4 @@ def test_a_misspelt_region():
 
 @pytest.mark.parametrize("name", list_templates().name)
 def test_bundled_templates_raise_no_alarm(name):
-    """Unmatched words are the one fault that a template may have, and then the measures must bear it out."""
-    result = check(psylm.build(name))
-    assert set(result.problems.check) <= {"matching"}
-    for region, message in zip(result.problems.region, result.problems.message, strict=True):
-        cells = result.measures[(result.measures.region == region) & (result.measures.measure == message.split()[1])]
-        assert cells["mean"].max() - cells["mean"].min() > cells.sd.min() / 2
+    assert problems(psylm.build(name)) == []

@@ -75,6 +75,11 @@ def test_a_vocabulary_limits_sentences_and_substitutes(treebank):
     assert set(words.word.str.rstrip(".").str.lower()) <= known
 
 
+def test_a_treebank_too_small_says_what_it_can_give(treebank):
+    with pytest.raises(PsylmError, match="min_cases=10 gives 10"):
+        nonce_sentences(treebank, min_cases=11)
+
+
 def test_fused_words_keep_their_spelling(tmp_path):
     rows = conllu("Près près ADV _ 0", "de de ADP _ 4", "le le DET _ 4", "lac lac NOUN _ 1", ". . PUNCT _ 1")
     extra = "2-3\tdu" + "\t_" * 8 + "\n2\tde"

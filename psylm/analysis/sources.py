@@ -99,4 +99,4 @@ def _words(suite: Suite, method: BlimpMethod, experiments: list[str], items: int
     table = read_table(path)
     if {"word", "position"} <= set(table):
         return table
-    return read_marvin_linzen(path) if {"template", "ungrammatical"} <= set(table) else build(path)
+    return read_marvin_linzen(path) if {"template", "ungrammatical"} <= set(map(str.lower, table)) else build(path)

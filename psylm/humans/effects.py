@@ -11,8 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from psylm.errors import PsylmError, listing, suggestion
 from psylm.humans.lags import earlier_rows
-from psylm.humans.responses import numbers
-from psylm.tables.words import group_codes, key_text, provenance, require_columns, trial_keys
+from psylm.humans.responses import factor_columns, numbers
+from psylm.tables.words import group_codes, key_text, require_columns, trial_keys
 
 Milliseconds = Annotated[float, Field(ge=0)]
 SUBJECT_SHARE, ITEM_SHARE = 0.5, 0.25  # of an effect's size, as its default SDs
@@ -107,9 +107,7 @@ def _at_region(lists: pd.DataFrame, region: str, levels: str, trials: list[str])
 
 def select_levels(lists: pd.DataFrame, levels: str) -> np.ndarray:
     """The rows that have all of these levels: "object", "object, animate", "head=plural" or "*" for every row."""
-    declared = [name for design in provenance(lists).get("design", {}).values() for name in design.get("factors", ())]
-    candidates = dict.fromkeys(["experiment", "condition", *declared, *lists.select_dtypes("category")])
-    factors = [name for name in candidates if name in lists and name != "region"]
+    factors = [name for name in ("experiment", "condition") if name in lists] + factor_columns(lists)
     chosen = np.ones(len(lists), dtype=bool)
     for part in str(levels).split(","):
         factor, _, level = (piece.strip() for piece in part.rpartition("="))

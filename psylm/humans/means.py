@@ -10,9 +10,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 
 from psylm.errors import PsylmError, check_option, listing, warn
-from psylm.humans.responses import as_names, group_means, has_parts, numbers, ratio
+from psylm.humans.responses import as_names, factor_columns, group_means, has_parts, numbers, ratio
 from psylm.humans.rules import takes_subjects
-from psylm.tables.words import RESERVED, first_rows, group_codes, provenance, require_columns, trial_keys
+from psylm.tables.words import first_rows, group_codes, provenance, require_columns, trial_keys
 
 TRIAL_RESPONSES = ("correct", "question_rt", "correct_raw", "question_rt_raw")
 
@@ -77,7 +77,7 @@ def condition_means(
     if not usable.any():
         raise PsylmError(f"condition_means found no value of {response!r} to average.")
     _warn_of_excluded_subjects(data, response, usable)
-    factors = [name for name in _factors(data) if name not in keys]
+    factors = [name for name in factor_columns(data) if name not in keys]
     rows = data.loc[usable, [name for name in as_names([*keys, *factors, over, "position"]) if name in data]]
     # Experiments reuse item numbers, so an item is never the same unit in two of them.
     apart = ["experiment"] if over == "item" and "experiment" in rows else outer
@@ -107,13 +107,6 @@ def _warn_of_excluded_subjects(data: pd.DataFrame, response: str, usable: np.nda
             f"These means include subject {listing(left_in)}, excluded from other columns only. "
             f'To leave them out here too, exclude them with response=[..., "{response}"].'
         )
-
-
-def _factors(data: pd.DataFrame) -> list[str]:
-    """The design's factors or, where that record is lost, the categorical columns."""
-    declared = [name for design in provenance(data).get("design", {}).values() for name in design.get("factors", ())]
-    categorical = [name for name in data.select_dtypes("category") if name not in RESERVED]
-    return [name for name in dict.fromkeys(declared or categorical) if name in data]
 
 
 def _order(rows: pd.DataFrame, cell: np.ndarray, keys: list[str]) -> np.ndarray:

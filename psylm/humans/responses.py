@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError
-from psylm.tables.words import locate, require_columns
+from psylm.tables.words import RESERVED, locate, provenance, require_columns
 
 
 def as_names(names: str | Iterable[str] | None) -> list[str]:
@@ -38,6 +38,16 @@ def logarithms(table: pd.DataFrame, name: str, purpose: str) -> np.ndarray:
             "Exclude such values first, as with exclude(data, below=50)."
         )
     return np.log(values)
+
+
+def factor_columns(table: pd.DataFrame) -> list[str]:
+    """The design's factors, and the categorical columns, by which they are known where that record is lost."""
+    declared = [name for design in provenance(table).get("design", {}).values() for name in design.get("factors", ())]
+    return [
+        name
+        for name in as_names([*declared, *table.select_dtypes("category")])
+        if name in table and name not in RESERVED
+    ]
 
 
 def is_practice(table: pd.DataFrame) -> np.ndarray:

@@ -184,7 +184,7 @@ def read_marvin_linzen(source: Paths) -> pd.DataFrame:
     """
     tables = []
     for path in _files(source, "marvin_linzen"):
-        tables.append(read_table(path))
+        tables.append(read_table(path).rename(columns=str.lower))
         require_columns(tables[-1], ["template", *PAIR], f"Reading {path} as Marvin & Linzen's suite")
     pairs = pd.concat(tables, ignore_index=True)
     pairs = pairs.rename(columns={"template": "experiment", "condition": "source_condition"})

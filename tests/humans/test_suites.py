@@ -106,7 +106,7 @@ def test_regions_that_share_a_name_go_by_number(tmp_path):
 
 
 def test_marvin_linzen(tmp_path):
-    words = read(tmp_path, "pairs.tsv.gz", PAIRS)
+    words = read(tmp_path, "pairs.tsv.gz", PAIRS.replace("template", "Template"))
     assert texts(words) == ["cats run", "cats runs", "a b", "c d", "e f"]
     assert [len(each) for each in predictions(words).values()] == [1, 3]
     assert list(words["source_condition"].unique()) == ["pl", "past"]

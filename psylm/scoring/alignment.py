@@ -86,7 +86,7 @@ def align(texts: Sequence[Text], encodings: Sequence[Any], unknown_id: int | Non
     reached = np.minimum(np.searchsorted(words[:, 0], spans[:, 1]) - 1, last_words)
     shared = ranges(owners[reached > owners], reached[reached > owners] + 1)[0]
     if len(unseen := np.setdiff1d(np.flatnonzero(np.diff(edges) == 0), shared)):
-        text = np.searchsorted(firsts, unseen[0], side="right") - 1
+        text = int(np.searchsorted(firsts, unseen[0], side="right")) - 1
         raise PsylmError(
             f"The tokenizer gives no token for word {unseen[0] - firsts[text] + 1} of {texts[text].string[:80]!r}, "
             f"{texts[text].words[unseen[0] - firsts[text]]!r}. Remove that word if it is invisible."

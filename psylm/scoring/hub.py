@@ -24,7 +24,8 @@ def model_files(folder: Path) -> list[Path]:
 
 def is_name(source: object) -> bool:
     """Whether this is spelt as models on the Hub are."""
-    return isinstance(source, str) and bool(re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source))
+    spelt_so = isinstance(source, str) and re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", source)
+    return bool(spelt_so) and not str(source).endswith((".pt", ".pth", ".bin", ".safetensors", ".arpa", ".lm", ".gz"))
 
 
 def download(name: str, revision: str | None) -> Path:
@@ -109,6 +110,10 @@ def adapt(network: Any, tokenizer: Any, device: str | None, dtype: str, *, owned
 
     if network.get_output_embeddings() is None:
         raise PsylmError(f"{type(network).__name__} predicts no words. Load it with AutoModelForCausalLM.")
+    if not owned and getattr(network, "is_quantized", False):
+        raise PsylmError(
+            "A quantised model cannot be copied for scoring. Give its name or folder, with dtype='bfloat16'."
+        )
     masked = _is_masked(network.config, type(network).__name__)
     place = choose_device(device) if device else network.device
     with _quietly():

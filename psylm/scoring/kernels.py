@@ -93,9 +93,9 @@ def accelerate(model: nn.Module, head: nn.Module | None, *, prepack: bool) -> No
         kind = type(module).__name__
         if "forward" in vars(module) or module is head:
             continue
-        if prepack and kind in _FUSABLE and has_onednn((layer := module.get_submodule(_FUSABLE[kind])).weight):
-            activation = type(module.act).__name__
-            if activation in (*_TANH_GELUS, "GELUActivation"):
+        if prepack and kind in _FUSABLE:
+            layer, activation = getattr(module, _FUSABLE[kind]), type(module.act).__name__
+            if has_onednn(layer.weight) and activation in (*_TANH_GELUS, "GELUActivation"):
                 fused[layer] = "tanh" if activation in _TANH_GELUS else "none"
                 module.act = nn.Identity()
         elif kind in _TANH_GELUS:

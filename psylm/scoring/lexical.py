@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import regex
 
-from psylm.errors import PsylmError, check_option, suggestion
+from psylm.errors import PsylmError, check_option, listing, suggestion, warn
 from psylm.scoring.passages import Source, gather
 from psylm.scoring.protocol import whole_number
 from psylm.tables.texts import Variants, displayed_words
@@ -59,6 +59,10 @@ def add_lexical(
     lags, columns = whole_number("lags", lags, 0), [columns] if isinstance(columns, str) else columns
     for name in columns:
         check_option("Each of columns", name, (*OF_WORDS, *OF_SENTENCES))
+    if isinstance(words, pd.DataFrame) and (taken := [name for name in columns if name in words]):
+        raise PsylmError(
+            f"The table already has {listing(taken)}. Drop or rename that, or list the others in columns=."
+        )
     frequency, record = _wordfreq(language) if counts is None else _counted(counts)
 
     if isinstance(words, pd.DataFrame) and not lags and set(columns) <= set(OF_WORDS):
@@ -90,7 +94,10 @@ def _word_properties(words: pd.Series, frequency: Frequency) -> pd.DataFrame:
         return len(_CHARACTER.findall(word)), sum(zipfs) / len(zipfs), any(unlisted), bare != word.split()
 
     codes, distinct = pd.factorize(words)
-    return pd.DataFrame(map(properties, distinct), columns=OF_WORDS).iloc[codes].reset_index(drop=True)
+    types = pd.DataFrame(map(properties, distinct), columns=OF_WORDS)
+    if len(types) >= 20 and (share := types["unlisted"].mean()) > 1 / 3:
+        warn(f"The frequency list lacks {share:.0%} of the distinct words. For another language, pass language=.")
+    return types.iloc[codes].reset_index(drop=True)
 
 
 def _wordfreq(language: str) -> tuple[Frequency, dict[str, Any]]:

@@ -35,7 +35,7 @@ def load_model(
             model, which is left unchanged and never cached.
         revision: A branch, tag or commit on Hugging Face, such as "step1000".
         device: "cpu", "cuda", "cuda:1" or "mps". By default a GPU if there is one.
-        dtype: Half precision is faster on a GPU, but can move a surprisal by tenths of a bit.
+        dtype: Half precision is faster on a GPU, but can move a surprisal by a bit or more.
         tokenizer: The transformers tokenizer of a model that is given as an object.
         vocabulary: An LSTM's list of words. By default vocab.txt beside the checkpoint.
 
@@ -64,7 +64,7 @@ def load_model(
     if path.is_file() and {".arpa", ".lm"} & {suffix.lower() for suffix in path.suffixes[-2:]}:
         from psylm.scoring.arpa import read_arpa
 
-        allow("an ARPA file")
+        allow("an ARPA file", "device")
         return Deferred(path.name.split(".")[0], lambda: read_arpa(path), lambda: [path], {"file": path.name})
     if path.is_file():
         allow("an LSTM checkpoint", "device", "vocabulary")
@@ -75,6 +75,8 @@ def load_model(
     if path.is_dir() and ((path / "config.json").exists() or not hub.is_name(source)):
         allow("a folder", "device", "dtype")
         folder, name, record = path.resolve(), path.resolve().name, {}
+    elif not hub.is_name(source):
+        raise PsylmError(f"There is no file or folder {source}. Check the path, or give a name such as 'gpt2'.")
     else:
         allow("a model on Hugging Face", "revision", "device", "dtype")
         folder, name = hub.download(str(source), revision), str(source)
@@ -86,16 +88,17 @@ def load_model(
 
 def as_model(source: Any, loading: dict[str, Any]) -> Model:
     """A model as it is, or loaded with the options that `score` or `activations` did not know."""
-    for option in loading.keys() - load_model.__kwdefaults__.keys():
-        known = [*load_model.__kwdefaults__, *Options.__dataclass_fields__, "unit", "lags", "context", "cache"]
+    defaults = load_model.__kwdefaults__ or {}
+    for option in loading.keys() - defaults.keys():
+        known = [*defaults, *Options.__dataclass_fields__, "unit", "lags", "context", "cache"]
         raise PsylmError(f"There is no option {option!r} here. {suggestion(option, set(known) - {option})}")
     if not isinstance(source, Model):
-        model = load_model(source, **loading)
-    elif chosen := [option for option, value in loading.items() if value != load_model.__kwdefaults__[option]]:
-        raise PsylmError(f"{chosen[0]}= cannot change a model that is already made. Pass it to load_model.")
-    else:
-        model = source
-    return model.as_of_now() if isinstance(model, Deferred) else model
+        return as_model(load_model(source, **loading), {})
+    for option, value in loading.items():
+        # A device is no matter to an n-gram or a theory that stands in a list beside a network.
+        if value != defaults[option] and (option != "device" or isinstance(source, Deferred)):
+            raise PsylmError(f"{option}= cannot change a model that is already made. Pass it to load_model.")
+    return source.as_of_now() if isinstance(source, Deferred) else source
 
 
 class Deferred(Model):
@@ -131,7 +134,7 @@ class Deferred(Model):
         key = self.fingerprint, self._device
         if key not in _loaded and len(_loaded) >= MODELS_KEPT:
             del _loaded[next(iter(_loaded))]
-        _loaded[key] = _loaded.pop(key, None) or self._load()
+        _loaded[key] = _loaded.pop(key) if key in _loaded else self._load()
         return _loaded[key]
 
     def predict(self, texts: Sequence[Text], options: Options) -> Iterable[Prediction]:

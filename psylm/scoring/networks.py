@@ -12,7 +12,8 @@ from psylm.errors import PsylmError
 from psylm.scoring import kernels
 from psylm.scoring.heads import Head
 
-CPU_BATCH, GPU_BATCH = 1024, 16384
+CPU_BATCH, MPS_BATCH, GPU_BATCH = 1024, 4096, 16384
+MOST_LOGITS = 1 << 28  # in a batch, for a head that cannot be sliced
 LONGEST_PACKED = 256
 LARGEST_LOGIT_OFFSET = 20
 
@@ -44,7 +45,7 @@ class Network:
 
     def __init__(self, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         self.device, self.dtype = device, dtype
-        self.batch_size = CPU_BATCH if device.type == "cpu" else GPU_BATCH
+        self.batch_size = {"cpu": CPU_BATCH, "mps": MPS_BATCH}.get(device.type, GPU_BATCH)
 
     def run(
         self, ids: Tensor, *, states: bool = False, positions: Tensor | None = None, visible: Tensor | None = None
@@ -113,6 +114,8 @@ class Transformer(Network):
             layer = self._detach_head(ids, logits)
             offset = bool(logits.float().mean(-1).abs().max() > LARGEST_LOGIT_OFFSET)
             self.head = Head(layer, logits.shape[-1], device, prepack=prepack, centre=offset)
+            if layer is None:
+                self.batch_size = min(self.batch_size, MOST_LOGITS // self.head.size)
             kernels.accelerate(model, model.get_output_embeddings(), prepack=prepack)
             if causal and config.model_type in PACKABLE and self._packs(config, ids):
                 self.longest_packed = min(LONGEST_PACKED, getattr(config, "sliding_window", None) or LONGEST_PACKED)
@@ -126,7 +129,7 @@ class Transformer(Network):
             mask.masked_fill_(~visible, torch.finfo(self.dtype).min)
             inputs = {"attention_mask": mask[:, None], "position_ids": positions}
         result = self.model(input_ids=ids, output_hidden_states=states, return_dict=True, **inputs, **self._settings)
-        layers = result.hidden_states if states else ()
+        layers: Sequence[Tensor] = result.hidden_states if states else ()
         if states and self._lacks_embedding:  # state-space models list the last block twice and the embedding never
             layers = (self.model.get_input_embeddings()(ids), *layers[:-2], layers[-1])
         return result.logits.to(self.dtype), layers

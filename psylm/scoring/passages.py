@@ -3,18 +3,19 @@
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from difflib import get_close_matches
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import regex
 
-from psylm.errors import PsylmError, listing, warn
+from psylm.errors import PsylmError, listing, suggestion, warn
 from psylm.scoring.protocol import Text
 from psylm.tables.texts import Texts, Variants, collect_texts
 from psylm.tables.words import as_words, key_text, locate, require_columns
 
-Source = str | Iterable[str] | pd.DataFrame
+Source: TypeAlias = str | Iterable[str] | pd.DataFrame
 
 
 DETACHED = (
@@ -197,6 +198,15 @@ def _contexts(context: str | None, table: pd.DataFrame, distinct: Texts) -> list
     """What precedes each text."""
     count = len(distinct.starts) - 1
     if context is None or (isinstance(context, str) and context not in table):
+        names = [str(name).lower() for name in (*table, "context") if name not in ("item", "position", "word")]
+        if (
+            context
+            and context.isidentifier()
+            and ("_" in context or get_close_matches(context.lower(), names, 1, 0.85))
+        ):
+            raise PsylmError(
+                f"context={context!r} looks like a column, which the table lacks. {suggestion(context, table)}"
+            )
         return [context or ""] * count
     if not isinstance(context, str):
         raise PsylmError("context must be one string for all texts, or the name of a column that holds each text's.")

@@ -25,7 +25,7 @@ class Lstm(Network):
         super().__init__(device)
         weights = {name: tensor.detach().to(device, torch.float32) for name, tensor in weights.items()}
         self._embedding = weights.pop("encoder.weight")
-        self._stack = []
+        self._stack: list[nn.LSTM] = []
         width = self._embedding.shape[1]
         # A module for each layer, since a stacked LSTM shows only its last layer's states.
         while f"rnn.weight_hh_l{len(self._stack)}" in weights:

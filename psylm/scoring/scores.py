@@ -96,7 +96,8 @@ def score(
     for suffix, each in models.items():
         if taken := [measure + suffix for measure in wanted if measure + suffix in table]:
             raise _taken_error(taken)
-        with closing(Cache(digest(each.fingerprint, options) if cache and each.fingerprint else None)) as store:
+        scope = digest(type(each).__module__, type(each).__qualname__, each.fingerprint, options)
+        with closing(Cache(scope if cache and each.fingerprint else None)) as store:
             record = model_record(each, options, context, store)
             values = _predict(each, passages, options, store, wanted)
         for measure, column in values.items():
@@ -151,7 +152,8 @@ def _predict(
 ) -> dict[str, pd.Series]:
     """The wanted measures for all words of the passages, in nats."""
     texts, order, starts = passages.texts, passages.order(), passages.starts.tolist()
-    frames, cautions = [], {}
+    frames = []
+    cautions: dict[int, str] = {}
     with progress(f"Scoring with {_label(model)}", len(texts)) as advance:
         for first in range(0, len(order), TEXTS_AT_ONCE):
             indices = order[first : first + TEXTS_AT_ONCE]
@@ -217,7 +219,7 @@ def _measures(model: Model, values: pd.DataFrame, wanted: list[str]) -> dict[str
             given["probability"] = np.exp(log_probability)
     if not wanted:
         return given
-    chosen = {}
+    chosen: dict[str, pd.Series] = {}
     for measure in wanted:
         names = [name for name in given if "continuation_" in name] if measure == "continuations" else []
         if not names and measure not in given:

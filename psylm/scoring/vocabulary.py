@@ -17,7 +17,6 @@ CLITICS = frozenset(("n't", "'s", "'re", "'ve", "'ll", "'d", "'m"))
 _EDGES = regex.compile(r"(\p{P}*)(.*?)(\p{P}*)")
 _MARK = regex.compile(r"\.{3}|--|''|.")
 _CLITIC = regex.compile(rf"(.+?)({'|'.join(sorted(CLITICS))})", regex.IGNORECASE)
-_ELISION = regex.compile(r"(\w+')(\w.*)")
 _STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 
 
@@ -37,13 +36,12 @@ def split_word(word: str, known: Container[str] = (), *, final: bool = False) ->
     if word in CLITICS:
         return [word]
     lead, core, trail = _EDGES.fullmatch(word).groups()
-    if not core or core in known:
-        parts = [core] if core else []
-    elif (halves := _CLITIC.fullmatch(core)) or ((halves := _ELISION.fullmatch(core)) and halves[1] in known):
-        parts = list(halves.groups())
-    else:
-        parts = [core]
-    return [*_MARK.findall(lead), *parts, *_MARK.findall(trail)]
+    clitic = list(halves.groups()) if (halves := _CLITIC.fullmatch(core)) else [core]
+    left, apostrophe, right = core.partition("'")
+    # Corpora differ: did n't, didn 't, l' amico.
+    ways = ([core], clitic, [left, apostrophe + right], [left + apostrophe, right])
+    parts = next((way for way in ways if all(part in known for part in way)), clitic)
+    return [*_MARK.findall(lead), *filter(None, parts), *_MARK.findall(trail)]
 
 
 class Vocabulary:

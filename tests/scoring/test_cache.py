@@ -78,6 +78,8 @@ def test_changed_files_are_not_served_old_numbers(folder, tmp_path, monkeypatch,
 def test_the_key_has_the_method_and_the_division_into_words(folder, monkeypatch):
     assert psylm.score("a bc", Lengths()).letters.tolist() == [1, 2]
     assert psylm.score(pd.DataFrame({"position": [1], "word": ["a bc"]}), Lengths()).letters.tolist() == [4]
+    other = type("Other", (Lengths,), {"predict": lambda *_: [{"letters": [0, 0]}]})
+    assert psylm.score("a bc", other()).letters.tolist() == [0, 0]
     before = load_model(folder).as_of_now().fingerprint
     monkeypatch.setattr(loading, "_method", lambda: "another release")
     assert load_model(folder).as_of_now().fingerprint != before

@@ -47,3 +47,13 @@ def test_own_counts_and_other_languages():
     for options in ({"language": "german"}, {"counts": {"a": -1}}, {"counts": pd.Series([1])}, {"columns": ["freq"]}):
         with pytest.raises(psylm.PsylmError):
             psylm.add_lexical("a", **options)
+
+
+def test_the_wrong_language_is_noticed():
+    with pytest.warns(psylm.PsylmWarning, match="pass language="):
+        psylm.add_lexical(wordfreq.top_n_list("fi", 1000)[-40:])
+
+
+def test_no_column_is_overwritten():
+    with pytest.raises(psylm.PsylmError, match=r"already has length.*columns="):
+        psylm.add_lexical(pd.DataFrame({"position": [1], "word": ["a"], "length": [9]}))

@@ -30,7 +30,7 @@ def test_revisions_are_used_and_recorded(offline_hub):
         assert scored.attrs["psylm"]["columns"][column]["revision"] == str(seed) * 40
 
 
-@pytest.mark.parametrize(("name", "revision"), [("lab/tinny", None), ("lab/tiny", "step2"), ("../no/such.pt", None)])
+@pytest.mark.parametrize(("name", "revision"), [("lab/tinny", None), ("lab/tiny", "step2")])
 def test_an_unknown_model_or_no_network_is_explained(offline_hub, name, revision):
     with pytest.raises(psylm.PsylmError, match=r"Cannot get the model .* Check the spelling and your connection"):
         psylm.score("a", name, revision=revision)
@@ -70,6 +70,11 @@ def test_a_few_models_stay_loaded(folder, offline_hub):
 
 
 def test_objects_that_are_no_models(network):
-    for source, message in [(len, "subclass of psylm.scoring.Model"), (network, "needs its tokenizer")]:
+    for source, message in [
+        (len, "subclass of psylm.scoring.Model"),
+        (network, "needs its tokenizer"),
+        ("models/lstm.pt", "no file or folder"),
+        ("../absent", "no file or folder"),
+    ]:
         with pytest.raises(psylm.PsylmError, match=message):
             psylm.score("a", source)

@@ -37,7 +37,7 @@ def test_pll_equals_the_plain_computation_and_is_not_called_surprisal(tmp_path, 
     scored = psylm.score(TEXTS, tmp_path)
     assert_close(scored.pll, np.concatenate([plain_pll(network, words, text) for text in TEXTS]))
     assert "surprisal" not in scored and scored.attrs["psylm"]["columns"]["pll"]["kind"] == "masked"
-    with pytest.raises(psylm.PsylmError, match="does not give 'surprisal'.*pll"):
+    with pytest.raises(psylm.PsylmError, match=r"does not give 'surprisal'.*pll"):
         psylm.score(TEXTS, tmp_path, measures="surprisal")
     assert np.isfinite(psylm.score(" ".join(TEXTS * 4), tmp_path).pll).all()  # longer than the model's positions
 

@@ -131,6 +131,7 @@ def test_faulty_arpa_files_are_explained(tmp_path, old, new, message):
     [
         ("The dog 's .", "dog's.", "dog 's ."),
         ("The don't ,", "don’t,", "don't ,"),
+        ("The didn 't", "didn't", "didn 't"),
         ("The l' amico .", "l'amico", "l' amico"),
         ("DOG CAT", "Dog,", "DOG"),
         ("The dog .", "Dog", "<unk>"),

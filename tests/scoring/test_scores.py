@@ -216,7 +216,7 @@ class Depth(Model):
 
 def test_several_models_and_a_users_own(folder):
     words = table(["a", "dog", "ran", "cats", "sat"], sentence=[1, 1, 1, 2, 2], head=[2, 3, 3, 2, 2]).iloc[::-1]
-    scored = psylm.score(words, [folder, Depth()], lags=1)
+    scored = psylm.score(words, [folder, Depth()], lags=1, device="cpu")
     assert scored.distance_Depth.tolist() == [0, 1, 0, 1, 1]
     assert_close(scored.distance_Depth_lag1, [1, 0, 1, 1, np.nan])
     assert record(scored, "surprisal_tiny_gpt2_lag1").items() >= {"model": "tiny-gpt2", "lag": 1}.items()
@@ -250,6 +250,7 @@ def test_a_users_model_cannot_shift_or_mislabel_values(predictions, message):
         (table(["a", "b", "c"], text="a b"), {}, "ends sooner"),
         (table(["the", "x", "is"], text="there is").drop(1), {}, "'the' at position 1 does not fit"),
         (table(["a", "b"], before=["x", "y"]), {"context": "before"}, "changes within"),
+        (table(["a"], preamble="x"), {"context": "preambel"}, "Did you mean 'preamble'"),
         (table(["a"], surprisal=1.0), {}, "already has surprisal. Pass name="),
         (table(["a"]).drop(columns="position"), {}, "needs a column 'position'"),
         ([], {}, "no words"),

@@ -62,7 +62,7 @@ class Manifest(Strict):
         first = next(iter(self.parts.values()))
         if name is None or (isinstance(name, str) and name in self.parts):
             return self.parts[name] if name else first
-        names = list(name) if isinstance(name, list | tuple) and name else [name]
+        names = list(map(str, name)) if isinstance(name, list | tuple) and name else [str(name)]
         for unknown in (name for name in names if name not in self.members):
             known = [*self.parts, *self.members]
             raise PsylmError(f"{self.name} has no part {unknown!r} to load here. {suggestion(unknown, known)}")

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from psylm.errors import PsylmError, suggestion
 from psylm.tables.texts import positions
 from psylm.tables.words import (
+    TEXT_KEYS,
     first_rows,
     group_codes,
     key_text,
@@ -19,7 +20,6 @@ from psylm.tables.words import (
     provenance,
     require_columns,
     text_keys,
-    trial_keys,
 )
 
 PER_TRIAL = ("question", "answer", "response", "question_rt", "correct")
@@ -183,7 +183,7 @@ class _Places:
 
 
 def _trial_keys(data: pd.DataFrame) -> list[str]:
-    return [*trial_keys(data), *(["list"] if "list" in data else [])]  # lists have fillers in common
+    return [key for key in ("subject", "list", "trial", *TEXT_KEYS) if key in data]  # lists have fillers in common
 
 
 def _collapse(data: pd.DataFrame, places: _Places, units: pd.DataFrame, sums: Sequence[str] | None) -> pd.DataFrame:
@@ -206,7 +206,7 @@ def _collapse(data: pd.DataFrame, places: _Places, units: pd.DataFrame, sums: Se
     heads, groups = np.flatnonzero(is_head), np.cumsum(is_head) - 1
     unknown = (rows < 0) | slots.broken.to_numpy(bool)
 
-    result = {name: data[name].array.take(trial_rows[trials[heads]]) for name in data if name in _trial_keys(data)}
+    result = {name: data[name].array.take(trial_rows[trials[heads]]) for name in _trial_keys(data)}
     result |= {name: slots[name].to_numpy()[heads] for name in ("unit", "position")}
     if "word" in data:
         words = pa.array(key_text(data["word"])).cast(pa.string()).take(np.where(rows < 0, slots.row, rows))

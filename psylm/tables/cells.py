@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from psylm.errors import PsylmError, check_option
-from psylm.tables.rows import SAMPLE, Quotes, Rows, sheet_rows, text_rows
+from psylm.tables.rows import SAMPLE, SOLE_COLUMNS, Quotes, Rows, sheet_rows, text_rows
 from psylm.tables.text import read_text
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -116,6 +116,8 @@ def _find_header(sample: list[list[str]]) -> int:
     usual = math.ceil(statistics.median(counts[len(counts) // 2 :]))
     enough = min(3, usual)
     for number, (count, below) in enumerate(zip(counts, [*sample[1:], [""]], strict=True)):
+        if "".join(sample[number]).lower() in SOLE_COLUMNS:
+            return number
         names_follow = any(
             counts[later] >= usual and not any(map(_is_number, sample[later]))
             for later in range(number + 1, min(number + 10, len(sample)))

@@ -55,27 +55,16 @@ def join(human: pd.DataFrame, words: pd.DataFrame, *, variants: Variants = "erro
     rows = _match(human, words, keys)
     absent = _absent_experiments(human, words, keys)
     rows[absent] = -1
-    unmatched, notes = (rows < 0) & ~absent, []
-
-    differs = _disagree(human, words, "word", rows) if "word" in human and "word" in words else np.zeros_like(absent)
-    if (faulty := differs | unmatched).any() and "word" in human and "position" in keys:
-        if differs.any():
-            _refuse_shift(human, words, keys, faulty)
-        seen = ~absent & human["word"].notna().to_numpy()
-        varying = np.zeros_like(absent)
-        varying[seen], account = find_variants(human[seen]) if differs.any() else (False, "")
-        if account and variants == "error":
-            raise PsylmError(f'{account}\nCorrect the words, or pass variants="exclude" to leave those trials out.')
-        if account:
-            trials = group_codes(human, trial_keys(human))
-            left_out = np.isin(trials, trials[faulty & varying])
-            rows[left_out], differs, unmatched = -1, differs & ~left_out, unmatched & ~left_out
-            notes.append(f"{account}\nTrials that differ from the items get missing values: {left_out.sum():,} rows.")
+    unmatched = (rows < 0) & ~absent
+    notes: list[str] = []
+    if "word" in human and "position" in keys:
+        left_out, notes = _check_words(human, words, keys, rows, ~absent, variants)
+        rows[left_out], unmatched = -1, unmatched & ~left_out
     if unmatched.any():
         raise PsylmError(_unmatched_message(human, words, keys, unmatched))
-    for name in ("word", *(name for name in words if name not in (*keys, "word", "word_id"))):
-        if name in human and name in words:
-            _refuse_disagreement(human, words, name, rows, differs if name == "word" else None)
+    for name in sorted(words.columns.intersection(human.columns), key=lambda name: name != "word"):
+        if name not in (*keys, "word_id"):
+            _refuse_disagreement(human, words, name, rows)
 
     result = with_columns(human, {name: _taken(words[name], rows) for name in words if name not in human})
     for name in words.columns.intersection(human.columns).difference([*keys, "word_id", *OBSERVED], sort=False):
@@ -186,10 +175,30 @@ def _disagree(human: pd.DataFrame, words: pd.DataFrame, name: str, rows: np.ndar
     return differs
 
 
-def _refuse_disagreement(
-    human: pd.DataFrame, words: pd.DataFrame, name: str, rows: np.ndarray, differs: np.ndarray | None
-) -> None:
-    differs = _disagree(human, words, name, rows) if differs is None else differs
+def _check_words(
+    human: pd.DataFrame, words: pd.DataFrame, keys: list[str], rows: np.ndarray, wanted: np.ndarray, variants: Variants
+) -> tuple[np.ndarray, list[str]]:
+    """Stop at shifted words and at variants of a text, or return the rows to leave out and an account of them."""
+    left_out = np.zeros(len(human), dtype=bool)
+    differs = _disagree(human, words, "word", rows) if "word" in words else wanted
+    if not differs.any():
+        return left_out, []
+    faulty = differs | (wanted & (rows < 0))
+    seen, varying = (rows >= 0) & human["word"].notna().to_numpy(), np.zeros_like(left_out)
+    varying[seen], account = find_variants(human[seen])
+    if variants == "exclude":
+        trials = group_codes(human, trial_keys(human))
+        left_out = np.isin(trials, trials[faulty & varying])
+    if "word" in words and (differs & ~left_out).any():
+        _refuse_shift(human, words, keys, faulty & ~left_out)
+    if account and variants == "error":
+        raise PsylmError(f'{account}\nCorrect the words, or pass variants="exclude" to leave those trials out.')
+    note = f"{account}\nTrials not known to show the items' words get missing values: {left_out.sum():,} rows."
+    return left_out, [note] if account else []
+
+
+def _refuse_disagreement(human: pd.DataFrame, words: pd.DataFrame, name: str, rows: np.ndarray) -> None:
+    differs = _disagree(human, words, name, rows)
     if not differs.any():
         return
     examples = np.flatnonzero(differs)[np.sort(np.unique(rows[differs], return_index=True)[1])]

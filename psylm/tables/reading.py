@@ -55,7 +55,7 @@ def read_table(
         header: The line that holds the column names, from 1, if not the one that is found.
         text: Columns to keep as text, whatever they look like.
         names: "standard" respells the word table's own columns (`RT` as `rt`, `Word ID` as `word_id`) in a text
-            file or worksheet that has words, positions, or subjects and times. "verbatim" respells none.
+            file or worksheet that has words, positions, `Item`, or subjects and times. "verbatim" respells none.
 
     Examples:
         >>> path = getfixture("tmp_path") / "times.csv"
@@ -89,7 +89,8 @@ def read_table(
         raise PsylmError(f"text= names {name!r}, which is not a column of {path}. {suggestion(name, cells)}")
     table = typed(cells, path, text=text, decimal=decimal, separator=separator).reset_index(drop=True)
     # A table of some other kind keeps its names, so that a formula written for it in R still works.
-    if names == "verbatim" or not ("word" in table or "position" in table or {"subject", "rt"} <= set(table)):
+    ours = {"word", "position"} & set(table) or {"subject", "rt"} <= set(table) or {"Item", "ITEM"} & set(standard)
+    if names == "verbatim" or not ours:
         return table.rename(columns={new: old for old, new in standard.items()})
     return table
 

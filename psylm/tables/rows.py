@@ -22,6 +22,7 @@ from psylm.tables.text import MAX_BYTES, read_bytes
 
 Quotes = Literal["auto", "csv", "text"]
 SAMPLE = 200  # lines that decide the separator and the header
+SOLE_COLUMNS = ("word", "sentence", "text")  # alone on a line, these are a header and no title
 ROW = pa.list_(pa.string())
 DECOMPOSED = re.compile(r".[\u0300-\u036f\u3099\u309a]+|[\u1100-\u11ff]+")
 
@@ -84,7 +85,7 @@ def _find_separator(text: str, path: Path) -> str:
     """The character that splits most of the first lines into the same number of cells."""
     lines = [line for line in itertools.islice(io.StringIO(text[: 2**20]), SAMPLE) if line.strip()]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    if not lines or lines[0].strip().strip('"').lower() in ("word", "sentence", "text"):
+    if not lines or lines[0].strip().strip('"').lower() in SOLE_COLUMNS:
         return "\t"  # one column, whose commas are punctuation
     unquoted = re.sub(r'"[^"\t]*"', "_", "".join(lines)).splitlines()
 
@@ -170,7 +171,7 @@ def sheet_rows(path: Path, sheet: str | None) -> Rows:
         names = [table.name for table in tables]
         raise PsylmError(f"{path} has tables on several sheets: {listing(names)}. Name one, as in sheet={names[0]!r}.")
     cells = [[_cell_text(value) for value in row] for row in tables[0].to_python()]
-    top, left = tables[0].start if cells else (0, 0)
+    top, left = tables[0].start or (0, 0)
     for (first, column), (last, _) in tables[0].merged_cell_ranges if merges else []:  # as an item's number often is
         if top <= first and 0 <= column - left < tables[0].width:
             for row in cells[first - top + 1 : last - top + 1]:

@@ -20,8 +20,8 @@ GAPS = " '’\u00a0\u2009\u202f"  # between groups of three digits
 
 
 def _number(decimal: str, thousands: str) -> str:
-    whole = rf"\d+|[1-9]\d{{0,2}}([{thousands}{GAPS}]\d{{3}})+"
-    return rf"[-+−]?((({whole})([{decimal}]\d+)?|[{decimal}]\d+)([eE][-+]?\d+)?|Inf|inf|Infinity)"
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}([{thousands}{GAPS}][0-9]{{3}})+"
+    return rf"[-+−]?((({whole})([{decimal}][0-9]+)?|[{decimal}][0-9]+)([eE][-+]?[0-9]+)?|Inf|inf|Infinity)"
 
 
 NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}
@@ -103,11 +103,11 @@ def _values(
     if column.name not in ANSWERS and (truth | column.having("(?i)false") | column.missing).all():
         return pd.arrays.BooleanArray(truth, column.missing) if column.missing.any() else truth
     if LABELS.fullmatch(column.name):  # 007, 1.10 and 12e3 are names, which a number would not preserve
-        whole = column.having(r"(0|-?[1-9]\d{0,14})(\.0)?") | column.cells.isin(["", "NA"]).to_numpy()
+        whole = column.having(r"(0|-?[1-9][0-9]{0,14})(\.0)?") | column.cells.isin(["", "NA"]).to_numpy()
         return _numbers(column, ".") if whole.all() else None
     if column.name in ANSWERS and not (column.marks and column.cells[column.missing].isin(["", "NA"]).all()):
         return None
-    if column.name not in (*TIMES, *COUNTS) and column.having(r"0\d+|\d{16,}").any():
+    if column.name not in (*TIMES, *COUNTS) and column.having(r"0[0-9]+|[0-9]{16,}").any():
         return None
     marks = [mark for mark in column.marks if decimal in (None, mark)]
     if not marks:
@@ -116,7 +116,7 @@ def _values(
     if len(marks) == 1:
         return _numbers(column, marks[0])
     commas, points = column.having(".*,.*"), column.having(r".*\..*")
-    among_hundreds = column.having(r"-?\d{3}").any()
+    among_hundreds = column.having(r"-?[0-9]{3}").any()
     doubtful = commas | (points & (separator == ";" or (separator not in (",", None) and among_hundreds)))
     if len(shown) == 1 and (doubtful.any() or separator not in (",", None)):
         return _numbers(column, *shown)
@@ -131,7 +131,7 @@ def _refuse_stray_text(column: Column, decimal: str | None) -> None:
     stray = ~fits & ~column.missing
     numeric = column.fits["."] | column.fits[","]
     mostly = numeric[column.codes].sum() > (~numeric & ~column.missing)[column.codes].sum()
-    measured = numeric.sum() > 10 or (numeric & column.having(r".*([.,]|\d{3}).*")).any()
+    measured = numeric.sum() > 10 or (numeric & column.having(r".*([.,]|[0-9]{3}).*")).any()
     if column.name in TIMES or (mostly and measured):
         reason = "has another decimal mark than the rest" if numeric[stray].all() else "is not a number"
         raise _Misfit(stray, f"{reason}. Correct or empty the cell or, to read text, pass text=[{column.name!r}].")
@@ -143,5 +143,5 @@ def _numbers(column: Column, decimal: str) -> np.ndarray:
     plain = plain.str.replace(decimal, ".").str.replace("−", "-").mask(column.missing)
     numbers = plain.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
     counts = LABELS.fullmatch(column.name) or column.name in COUNTS
-    whole = plain.str.fullmatch(r"-?\d{1,15}(\.0)?" if counts else r"-?\d{1,15}").all()
+    whole = plain.str.fullmatch(r"-?[0-9]{1,15}(\.0)?" if counts else r"-?[0-9]{1,15}").all()
     return numbers.astype(np.int64) if whole else numbers

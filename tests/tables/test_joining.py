@@ -142,6 +142,19 @@ def test_variants_stop_the_join_unless_excluded():
     assert data.surprisal.isna().tolist() == ((human.subject == "s3") & (human.item == 1)).tolist()
     with pytest.raises(PsylmError, match="'Anne', but the items have 'Ann'"):
         join(human.replace("Ann", "Anne"), items(), variants="exclude")
+    with pytest.raises(PsylmError, match="several variants"):
+        join(human, items().drop(columns="word"))
+
+
+def test_a_variant_with_one_more_word_can_be_excluded():
+    human = readers()
+    longer = (human.subject == "s3") & (human.item == 1)
+    human.loc[longer, "position"] += 1
+    human = pd.concat([human, human[longer].head(1).assign(position=1, word="Today")])
+    with pytest.raises(PsylmError, match=r"shifted by one position.*subject s3"):
+        join(human, items())
+    with pytest.warns(PsylmWarning, match="8 rows"):
+        assert join(human, items(), variants="exclude").surprisal.isna().tolist() == [*longer, True]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import random
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -188,6 +189,7 @@ def test_whatever_a_csv_writer_wrote_is_read_back(read, separator, quoting):
         (CLEAN.replace("312.5", "312 ms"), "line 2, column 'rt': '312 ms' is not a number"),
         ("n,cloze\n1,0.5\n2,O.25\n3,0.75\n", r"line 3, column 'cloze'.*text=\['cloze'\]"),
         ("n;cloze\n1;0,5\n2;0.25\n3;0,75\n", "line 3.*another decimal mark"),
+        (CLEAN.replace("312.5", "３１２"), "line 2, column 'rt': '３１２' is not a number"),
         ("word,rt,rt\na,1,2\n", "two columns are named 'rt'"),
         ("1,2,300\n1,3,400\n", "line 1: numbers where column names should be"),
         (CLEAN + "Total,,,1517.25,\n", "line 5: 'Total' is a summary"),
@@ -218,7 +220,10 @@ def test_names(read):
     assert list(read("Subject,Days,Reaction\n1,0,250\n")) == ["Subject", "Days", "Reaction"]
     assert list(read("Word,Word ID,N400,RT,rt\na,b,1,2,3\n")) == ["word", "word_id", "N400", "RT", "rt"]
     assert read("Word,RT\n1990,2\n", names="verbatim").to_dict("list") == {"Word": ["1990"], "RT": [2]}
+    assert list(read("ITEM,Cloze\n1,0.5\n")) == ["item", "Cloze"]
+    assert list(read("subj,item,RT\n1,1,250\n")) == ["subj", "item", "RT"]
     assert list(read(",a,b,\n0,1,2,\n")) == ["column_1", "a", "b"]
+    assert list(read("sentence,\nDogs ran.,\nWell, no.,\nCats sat.,\n")) == ["sentence", "column_2"]
     assert list(read("#,a,b\n1,1,2\n")) == ["#", "a", "b"]
     assert list(read("subject,1,2,3\ns1,300,310,320\n")) == ["subject", "1", "2", "3"]
 
@@ -291,6 +296,17 @@ def test_a_cell_merged_over_several_rows_holds_for_each(tmp_path):
     assert read_cells(tmp_path / "items.xlsx").item.tolist() == ["1", "1", "2", ""]
 
 
+def test_open_document_sheets(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = ("".join(map(cell.format, line.split(","))) for line in CLEAN.split())
+    content = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(tmp_path / "data.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="data">{content}</table:table>')
+    pd.testing.assert_frame_equal(read_table(tmp_path / "data.ods"), EXPECTED)
+
+
 def test_r_files(tmp_path):
     table = EXPECTED.assign(gap=pd.Categorical(["yes", "no", "yes"], ["yes", "no"]))
     stored = table.astype({"subject": object, "word": object})  # rdata writes none of pandas 3's text types
@@ -317,4 +333,4 @@ def test_damaged_files_are_refused_by_name(read, name, content):
 def test_real_files_keep_every_row(data_folder):
     path = data_folder / "natural_stories" / "all_stories.tok"
     assert read_table(path).word.tolist() == [line.split("\t")[0] for line in path.read_text().splitlines()[1:]]
-    assert read_table(data_folder / "nieuwland2018" / "df_eeg_complete.rda").shape == (26176, 11)
+    assert read_table(data_folder / "grodner2005" / "df_gg05_rc.rda").shape == (672, 7)

@@ -1,5 +1,6 @@
 """`psylm score`: a model's values for each word of a file."""
 
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -74,7 +75,7 @@ def _read(file: Path) -> Any:
     from psylm.tables.text import read_text
 
     if file.suffix.lower() == ".txt":
-        lines = [line.strip() for line in read_text(file).split("\n") if line.strip()]
+        lines = [line.strip() for line in unicodedata.normalize("NFC", read_text(file)).split("\n") if line.strip()]
         if any(line.startswith("# ") for line in lines):  # Linger's items
             return psylm.build(file)
         if not any("\t" in line for line in lines):

@@ -87,9 +87,10 @@ def align(texts: Sequence[Text], encodings: Sequence[Any], unknown_id: int | Non
     shared = ranges(owners[reached > owners], reached[reached > owners] + 1)[0]
     if len(unseen := np.setdiff1d(np.flatnonzero(np.diff(edges) == 0), shared)):
         text = int(np.searchsorted(firsts, unseen[0], side="right")) - 1
+        word = int(unseen[0] - firsts[text])
         raise PsylmError(
-            f"The tokenizer gives no token for word {unseen[0] - firsts[text] + 1} of {texts[text].string[:80]!r}, "
-            f"{texts[text].words[unseen[0] - firsts[text]]!r}. Remove that word if it is invisible."
+            f"The tokenizer gives no token for word {word + 1} of {texts[text].string[:80]!r}, "
+            f"{texts[text].words[word]!r}. Remove that word if it is invisible."
         )
     cautions = dict.fromkeys(owners[ids == unknown_id].tolist(), UNKNOWN) | dict.fromkeys(shared.tolist(), SHARED)
     return Tokens(ids, edges[:-1], edges[1:], firsts, cautions=cautions)
@@ -110,7 +111,7 @@ def _check_coverage(texts: Sequence[Text], origins: np.ndarray, spans: np.ndarra
     missed = (place for place in np.flatnonzero(~covered & ~spaces).tolist() if not _droppable(string[place]))
     place = next(itertools.chain(missed, starts[1:][np.diff(starts) < 0].tolist()), None)
     if place is not None:
-        text = np.searchsorted(origins, place, side="right") - 1
+        text = int(np.searchsorted(origins, place, side="right")) - 1
         place -= origins[text]
         raise PsylmError(
             f"The tokenizer's offsets do not cover {texts[text].string[:80]!r} at character {place + 1} "

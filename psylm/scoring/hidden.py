@@ -94,7 +94,7 @@ def activations(
         when: "after" reading the word, or "before" it: the one state from which the word is predicted.
 
     Examples:
-        >>> psylm.activations("The dog barked.", "gpt2", layers=[0, -1])  # doctest: +SKIP
+        >>> psylm.activations("The dog barked.", "gpt2", layers=[0, -1])
         <Activations of gpt2: 3 words × 1,536 units (layers 0, 12; last token)>
     """
     chosen = None if layers is None else tuple(layers) if isinstance(layers, Iterable) else (layers,)

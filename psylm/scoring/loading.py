@@ -40,8 +40,9 @@ def load_model(
         vocabulary: An LSTM's list of words. By default vocab.txt beside the checkpoint.
 
     Examples:
-        >>> early = load_model("EleutherAI/pythia-70m", revision="step1000")  # doctest: +SKIP
-        >>> psylm.score("Dogs bark.", {"early": early, "late": "EleutherAI/pythia-70m"})  # doctest: +SKIP
+        >>> model = load_model("gpt2", revision="main", device="cpu")
+        >>> psylm.score("The keys", model).surprisal.round(1).tolist()
+        [4.6, 14.7]
     """
     check_option("dtype", dtype, ("float32", "bfloat16", "float16"))
     given = {"revision": revision, "device": device, "tokenizer": tokenizer, "vocabulary": vocabulary}

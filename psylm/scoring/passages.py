@@ -1,6 +1,7 @@
 """From a word table to whole texts, and from values for their words back to the table's rows."""
 
 import itertools
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -21,6 +22,10 @@ Source: TypeAlias = str | Iterable[str] | pd.DataFrame
 DETACHED = (
     "Punctuation in a row of its own was scored with a space before it. If it was displayed without one, attach it "
     "to its word, or add a column 'text' that holds each text as it was displayed."
+)
+DECOMPOSED = (
+    "Accents are stored apart from their letters, as macOS may do, and some models find that spelling far more "
+    "surprising. Compose them with words['word'].str.normalize('NFC')."
 )
 # Scripts that are written without spaces, and their punctuation.
 UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー、-〿！-･]")
@@ -61,11 +66,16 @@ class Passages:
             values = values.astype("boolean")
         return values.array.take(rows, allow_fill=True)
 
-    def detached_punctuation(self) -> dict[int, str]:
-        """Cautions about marks in rows of their own, where no `text` column says how they were displayed."""
-        words = self.distinct.words
-        marks = [word for word in words["word"].unique() if _CLOSING.fullmatch(word.strip())]
-        return dict.fromkeys(self.places[words["word"].isin(marks) & self.joined].tolist(), DETACHED)
+    def doubts(self) -> dict[int, str]:
+        """Cautions about words that a model may not get as readers saw them."""
+        words, messages = self.distinct.words["word"], {}
+        for word in words.unique().tolist():
+            if self.joined and _CLOSING.fullmatch(word.strip()):
+                messages[word] = DETACHED
+            elif len(unicodedata.normalize("NFC", word)) < len(word):
+                messages[word] = DECOMPOSED
+        rows = words.isin(list(messages)).to_numpy()
+        return dict(zip(self.places[rows].tolist(), map(messages.__getitem__, words[rows]), strict=True))
 
     def caution(self, messages: dict[int, str]) -> None:
         """Warn once of each message about some of all words, with the words' places in the table."""
@@ -80,8 +90,9 @@ def gather(
     source: Source, purpose: str, *, context: str | None = None, variants: Variants = "error", reads: Sequence[str] = ()
 ) -> Passages:
     """Collect the texts of a table, a string or several strings, with the columns in `reads`."""
+    strings: list[Any] = []
     if isinstance(source, pd.DataFrame):
-        table, strings = source, None
+        table = source
     elif isinstance(source, Iterable):
         strings = [source] if isinstance(source, str) else list(source)
         if broken := next((text for text in strings if isinstance(text, str) and _SURROGATE.search(text)), None):
@@ -99,7 +110,7 @@ def gather(
     words = np.array([word.strip() for word in spellings], dtype=object)[codes].tolist()
     any_unspaced = bool(UNSPACED.search("".join(spellings)))
     positions = rows["position"].tolist()
-    if strings is None:
+    if not strings:
         strings = _listed(rows["text"].iloc[edges[:-1]]) if "text" in rows else [None] * (len(edges) - 1)
     columns = {name: _listed(_per_word(table[name], distinct, name)) for name in reads if name != "sentence"}
     if "sentence" in rows:

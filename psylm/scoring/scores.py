@@ -89,23 +89,18 @@ def score(
     models = _by_suffix(model, name, loading)
     reads = sorted({column for each in models.values() for column in each.reads})
     passages = gather(words, "score", context=context, variants=variants, reads=reads)
-
-    passages.caution(passages.detached_punctuation())
+    passages.caution(passages.doubts())
 
     table = passages.table
     for suffix, each in models.items():
-        if taken := [measure + suffix for measure in wanted if measure + suffix in table]:
-            raise _taken_error(taken)
         scope = digest(type(each).__module__, type(each).__qualname__, each.fingerprint, options)
         with closing(Cache(scope if cache and each.fingerprint else None)) as store:
             record = model_record(each, options, context, store)
-            values = _predict(each, passages, options, store, wanted)
+            values = _predict(each, passages, options, store, wanted, suffix)
         for measure, column in values.items():
             made_by = {**record, "measure": measure}
             if measure in IN_NATS:
                 column, made_by["unit"] = column / NATS_PER_UNIT[unit], unit
-            if measure + suffix in table:
-                raise _taken_error([measure + suffix])
             table = with_columns(table, {measure + suffix: passages.spread(column)}, made_by)
             for lag in range(1, lags + 1):
                 lagged = {f"{measure}{suffix}_lag{lag}": passages.spread(column, lag)}
@@ -128,8 +123,9 @@ def _label(model: Model) -> str:
     return model.name or type(model).__name__
 
 
-def _taken_error(columns: list[str]) -> PsylmError:
-    return PsylmError(f"The table already has {listing(columns)}. Pass name= to give the new columns a suffix.")
+def _check_free(table: pd.DataFrame, columns: list[str]) -> None:
+    if taken := [column for column in columns if column in table]:
+        raise PsylmError(f"The table already has {listing(taken)}. Pass name= to give the new columns a suffix.")
 
 
 def _by_suffix(model: Any, name: str | None, loading: dict[str, Any]) -> dict[str, Model]:
@@ -148,7 +144,7 @@ def _by_suffix(model: Any, name: str | None, loading: dict[str, Any]) -> dict[st
 
 
 def _predict(
-    model: Model, passages: Passages, options: Options, store: Cache, wanted: list[str]
+    model: Model, passages: Passages, options: Options, store: Cache, wanted: list[str], suffix: str
 ) -> dict[str, pd.Series]:
     """The wanted measures for all words of the passages, in nats."""
     texts, order, starts = passages.texts, passages.order(), passages.starts.tolist()
@@ -163,11 +159,11 @@ def _predict(
             for index, prediction in zip(indices, predictions, strict=True):
                 own = range(starts[index], starts[index + 1])
                 if "caution" in prediction:
-                    cautions |= {
-                        place: note for place, note in zip(own, prediction.pop("caution"), strict=True) if note
-                    }
-                if not places:
-                    _measures(model, pd.DataFrame(prediction), wanted)  # an unknown measure fails at once
+                    notes = zip(own, prediction.pop("caution"), strict=True)
+                    cautions |= {place: note for place, note in notes if note}
+                if not places:  # the first text shows which columns there will be, so a mistake fails early
+                    measures = _measures(model, pd.DataFrame(prediction), wanted)
+                    _check_free(passages.table, [measure + suffix for measure in measures])
                 elif prediction.keys() != columns.keys():
                     raise PsylmError(
                         f"{_label(model)} gave other columns for {texts[index].string[:60]!r} than before."

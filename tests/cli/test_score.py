@@ -15,7 +15,7 @@ def model(tmp_path_factory):
 def test_files_score_as_their_texts_do(cli, model, tmp_path, name):
     expected = psylm.score(TEXTS, model, lags=1, boundary="leading")
     if name == "texts.txt":
-        (tmp_path / name).write_bytes("\r\n\r\n".join(TEXTS).encode("utf-16"))
+        (tmp_path / name).write_bytes("\r\n\r\n".join(TEXTS).replace("é", "e\u0301").encode("utf-16"))
     elif name == "items.csv":
         psylm.write_table(expected.iloc[:2, :0].assign(item=[1, 2], condition="a", sentence=TEXTS), tmp_path / name)
     else:

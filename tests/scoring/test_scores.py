@@ -39,7 +39,7 @@ def test_one_row_per_word_under_every_option(network, kind, start):
 
 
 @pytest.mark.parametrize("kind", ["bytes", "pieces"])
-@pytest.mark.parametrize("text", ["café 中文 🙂", "a  b\nc\td", "e\u0301 👩‍👩‍👧 \u00a0x", "a </s> <s> b"])
+@pytest.mark.parametrize("text", ["café 中文 🙂", "a  b\nc\td", "x\u0301 👩‍👩‍👧 \u00a0x", "a </s> <s> b"])
 def test_leading_scores_sum_to_the_texts(network, kind, text):
     words = tiny.tokenizer(kind)
     ids = [0, *words(text, add_special_tokens=False, split_special_tokens=True).input_ids]
@@ -151,6 +151,11 @@ def test_punctuation_in_its_own_row_is_scored_as_displayed(folder):
     assert_close([*scored[:2], scored[2:].sum()], psylm.score("on the table.", folder).surprisal)
     with pytest.warns(psylm.PsylmWarning, match=r"column 'text'.*position 4"):
         assert_close(psylm.score(rows, folder).surprisal, psylm.score("on the table .", folder).surprisal)
+
+
+def test_decomposed_accents_are_pointed_out(folder):
+    with pytest.warns(psylm.PsylmWarning, match=r"NFC.*position 2"):
+        psylm.score("a cafe\u0301 café", folder)
 
 
 def test_unspaced_text_gets_no_spaces_and_no_correction(network, folder):

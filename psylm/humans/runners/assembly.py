@@ -112,7 +112,7 @@ def _times(words: pd.DataFrame, name: str, log: Log) -> pd.Series:
     codes, distinct = pd.factorize(words[name])
     values = np.append(pd.to_numeric(np.asarray(distinct, dtype=object), errors="coerce").astype(float), np.nan)[codes]
     if (wrong := (codes >= 0) & ~np.isfinite(values)).any():
-        refuse(wrong, words, log.submissions, f"{name} is {words[name][wrong.argmax()]!r}, not a time. Correct it.")
+        refuse(wrong, words, log.submissions, f"{name} is '{words[name][wrong.argmax()]}', not a time. Correct it.")
     return pd.Series(values)
 
 

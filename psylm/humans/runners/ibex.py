@@ -8,7 +8,7 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing
 from psylm.humans.runners.ibex_rows import PENN, SCORED, TIMED, Block, blocks, unescape
-from psylm.humans.runners.log import Log, changes, cut_short, flags, per_value, refuse, sorted_by, with_fields
+from psylm.humans.runners.log import Log, changes, cut_short, flags, per_value, refuse, sorted_by, visible, with_fields
 from psylm.humans.runners.naming import Naming, folded
 from psylm.humans.runners.sources import Source
 from psylm.humans.runners.trials import DISORDER, report_strays, whole_numbers
@@ -151,7 +151,9 @@ def _read_block(block: Block) -> tuple[pd.DataFrame, pd.DataFrame]:
         kind[:], name = Kind.UNTIMED, nothing
 
     detailed = flags(name == "1") if timed else kind == Kind.QUESTION
-    logged = {"ibex_label": 5, "ibex_group": 6} | {names[number]: number for number in range(len(PENN), own) if penn}
+    logged = {"ibex_label": 5, "ibex_group": 6} | {
+        visible(names[number]): number for number in range(len(PENN), own) if penn
+    }
     if timed and names[own + 2 : own + 3] == [TIMED[2]]:
         logged["_text"] = own + 2
     extra = {label: block.column(number, detailed) for label, number in logged.items()}

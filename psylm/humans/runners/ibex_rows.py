@@ -95,7 +95,7 @@ def _chunk_blocks(chunk: bytes, first_line: int, path: Path) -> Generator[Block,
     advice = "If the file was cut short, fetch it again; if it was sorted or edited, use the original."
     refuse(widths < len(COMMON), f"this is neither a comment nor a row of results. {advice}")
     layouts, codes, sessions = _declared_layouts(chunk, begins, rows)
-    if not any(layouts):  # comments were switched off
+    if not any(layouts) and not re.search(rb"(?m)^# +(Col\. )?\d+[.:] ", chunk):  # comments were switched off
         layouts, codes = _guessed_layouts(cells, firsts, widths)
     sizes = np.array([len(layout) for layout in layouts])[codes]
     surplus = offsets[2 * (firsts + widths)] - offsets[2 * (firsts + np.minimum(sizes, widths))]

@@ -1,5 +1,6 @@
 """jsPsych's data, as JSON, CSV or a JATOS export, from any of the usual self-paced reading plugins."""
 
+import html
 import json
 import re
 from collections.abc import Iterator
@@ -10,15 +11,26 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, listing
-from psylm.humans.runners.log import QUESTION_COLUMNS, Log, changes, flags, present, refuse, with_fields
+from psylm.humans.runners.log import (
+    QUESTION_COLUMNS,
+    Log,
+    changes,
+    flags,
+    per_value,
+    present,
+    refuse,
+    visible,
+    with_fields,
+)
 from psylm.humans.runners.naming import ALIASES, Naming, folded
-from psylm.humans.runners.sources import Source
+from psylm.humans.runners.sources import JSON, Source
 from psylm.humans.runners.trials import attach_questions, blank_screens, with_trials
 from psylm.tables.words import first_rows, group_codes
 
 Record = dict[str, Any]
 
 BOOKKEEPING = ("trial_type", "trial_index", "time_elapsed", "internal_node_id", "plugin_version", "stimulus", "psylm")
+OWN = ("_record", "_line", "_document", "_screen", "_sentence")
 RUN_IDS = {"subject", *ALIASES["subject"].split(), "session", "runid"}
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None)  # text, as in a CSV file
 
@@ -32,6 +44,8 @@ def read_jspsych(sources: list[Source], naming: Naming, options: dict) -> Log:
     asked = {folded(name) for name in (*naming.renames, *naming.keep)}
     unwanted = [name for name in present(rows, (*BOOKKEEPING, "session")) if folded(name) not in asked]
     rows = naming.apply(rows.drop(columns=unwanted), submissions)
+    if naming.sources.get("word") == ["stimulus"]:
+        rows["word"] = per_value(rows["word"], _visible_text)
     if not present(rows, ("word", "position")) or "rt" not in rows:
         raise PsylmError(
             f"{listing(source.path for source in sources)} holds no word-by-word reading times that psylm can find. "
@@ -58,15 +72,10 @@ def _read_rows(sources: list[Source], options: dict) -> tuple[pd.DataFrame, list
     tables: list[dict[str, list]] = []
     files: list[str] = []
     for source in sources:
-        is_json = isinstance(source.content, str) and re.match(r"\s*[\[{]", source.content)
-        if is_json:
-            documents = _documents(source.take_text(), source.path)
-        else:
-            cells = source.cells(options).astype("str")
-            nulls = cells.isin(["null", "undefined"])
-            nulls[[name for name in cells if folded(name) in ("word", "condition", *ALIASES["word"].split())]] = False
-            cells = cells.mask(nulls).astype(object)
-            documents = [cells.where(cells.notna(), None).to_dict("records")]
+        is_json = isinstance(source.content, str) and (
+            source.path.suffix in JSON or re.match(r"\s*[\[{]", source.content)
+        )
+        documents = _documents(source.take_text(), source.path) if is_json else [_csv_records(source, options)]
         number = 0
         for document in documents:
             records: list[Record] = []
@@ -82,9 +91,28 @@ def _read_rows(sources: list[Source], options: dict) -> tuple[pd.DataFrame, list
     columns = {}
     for name in names:
         values = [value for table in tables for value in table.get(name, [None] * len(table["_document"]))]
-        columns[name] = pd.array(values, dtype=object if name in ("_record", "_line", "_document") else "str")
+        dtype = object if name in ("_record", "_line", "_document") else "str"
+        columns[name if name in OWN else visible(name)] = pd.array(values, dtype=dtype)
     rows = pd.DataFrame(columns).astype({"_line": int, "_document": int})
     return rows.assign(_record=rows["_record"].notna() if "_record" in rows else False), files
+
+
+def _csv_records(source: Source, options: dict) -> list[Record]:
+    spellings = {folded(name): name for name in (*BOOKKEEPING, "rt")}
+    cells = source.cells(options).astype("str")
+    cells = cells.rename(columns=lambda name: name if (own := spellings.get(folded(name), name)) in cells else own)
+    for name in cells:
+        if name in ("rt", "rt_word") and source.separator == ";":  # saved again by a spreadsheet
+            cells[name] = cells[name].str.replace(r"^(\d+),(\d+)$", r"\1.\2", regex=True)
+        if folded(name) not in ("word", "condition", *ALIASES["word"].split()):
+            cells[name] = cells[name].mask(cells[name].isin(["null", "undefined"]))
+    return cells.astype(object).where(cells.notna(), None).to_dict("records")
+
+
+def _visible_text(stimulus: str) -> str | None:
+    """What a screen showed, without its markup and the masks of the other words."""
+    words = html.unescape(re.sub(r"<[^<>]*>", " ", stimulus)).split()
+    return " ".join(word for word in words if word.strip("_-–—#*+")) or None
 
 
 def _documents(text: str, path: Path) -> list[list[Record]]:

@@ -92,6 +92,11 @@ def flags(column: pd.Series) -> np.ndarray:
     return column.to_numpy(dtype=bool, na_value=False)
 
 
+def visible(name: object) -> str:
+    """A logged name that cannot pass for one of the readers' own, which start with an underscore."""
+    return f"source{name}" if str(name)[:1] in ("", "_") else str(name)
+
+
 def present(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
     """Those of the names that are columns of the table."""
     return [name for name in names if name in table]
@@ -99,7 +104,7 @@ def present(table: pd.DataFrame, names: Iterable[str]) -> list[str]:
 
 def with_fields(table: pd.DataFrame, fields: pd.DataFrame) -> pd.DataFrame:
     """The table with more columns, matched by index. A name that is taken gets the ending "_field"."""
-    return table.join(fields.rename(columns=lambda name: f"{name}_field" if name in table else name))
+    return table.join(fields.rename(columns=lambda name: f"{name}_field" if name in table else visible(name)))
 
 
 def counted(number: int, noun: str) -> str:

@@ -12,16 +12,17 @@ import pandas as pd
 import pyarrow as pa
 
 from psylm.errors import PsylmError, listing
-from psylm.humans.runners.log import Findings
+from psylm.humans.runners.log import Findings, visible
 from psylm.tables.cells import WORKBOOKS, file_format, read_rows, table_cells
 from psylm.tables.reading import PARQUET, R_FILES, read_table
 from psylm.tables.text import read_bytes, read_text
 
-RESULTS = (".dat", ".results", ".json", ".jsonl")
+JSON = (".json", ".jsonl")
+RESULTS = (".dat", ".results", *JSON)
 TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS, *PARQUET, *R_FILES)
 SIGNATURES = {
     "ibex": r"""(?m)^"?(\d{9,10}[,;\t]\w{32}[,;\t]|# Results on |# Columns below this comment)""",
-    "jspsych": r"""\A\s*(\[\s*[\[{\]]|\{\s*")|\A(.*\n){0,5}?(?=.*\btrial_type\b).*\b(trial_index|time_elapsed)\b""",
+    "jspsych": r"""(?i)\A\s*(\[\s*[\[{\]]|\{\s*")|\A(.*\n){0,5}?(?=.*\btrial.type\b)(?=.*\btime.elapsed\b)""",
     "linger": r"(?a)\A(\s*#.*\n)*\s*(\S+[ \t]+){4}(\d+[ \t]+\S+[ \t]+\S+|[?!%].*)[ \t]+-?\d+([ \t]+\S+)?[ \t]*(\n|\Z)",
 }
 
@@ -52,7 +53,7 @@ class Source:
     def cells(self, options: dict[str, Any]) -> pd.DataFrame:
         """The source as a table with `_line`. Text files give text, with empty cells missing."""
         if isinstance(self.content, pd.DataFrame):
-            table = self.content.rename(columns=str).reset_index(drop=True)
+            table = self.content.rename(columns=visible).reset_index(drop=True)
             if not table.columns.is_unique:
                 raise PsylmError(f"{self.path} has two columns of one name. Rename one.")
             return table.assign(_line=table.index + 1, _record=True)
@@ -61,7 +62,7 @@ class Source:
         rows = read_rows(self.path, given("encoding"), given("separator"), given("quotes", "auto"), given("sheet"))
         self.separator = rows.separator
         cells = table_cells(rows, self.path, given("header"))
-        columns = {name: column.array for name, column in cells.mask(cells == "").items()}
+        columns = {visible(name): column.array for name, column in cells.mask(cells == "").items()}
         return pd.DataFrame({**columns, "_line": cells.index.to_numpy()})
 
 
@@ -99,15 +100,15 @@ def _folder(folder: Path, format: str | None, options: dict[str, Any], findings:
     if not files:
         raise PsylmError(f"{folder} holds no results: no file ends in {listing(RESULTS + TABLES, most=8)}.")
     # Beside a runner's own files lie items and notes, which may not even share their encoding.
-    certain = [file for file in files if file_format(file) not in TABLES]
-    sources = [_open(file, format, options) for file in certain]
-    rest = [file for file in files if file not in set(certain)] if certain else files
+    sources = [_open(file, format, options) for file in files if file_format(file) not in TABLES]
     if not any(source.format == "linger" for source in sources):
-        sources += [_open(file, format, options) for file in rest]
-    if any(source.format not in ("table", "empty") for source in sources):
-        sources = [source for source in sources if source.format != "table" or source.path in certain]
+        others = [_open(file, format, options) for file in files if file_format(file) in TABLES]
+        has_logs = any(source.format not in ("table", "empty") for source in sources + others)
+        sources += [source for source in others if source.format != "table" or not has_logs]
     read = {source.path for source in sources}
-    beside = [file for parent in {folder, home} for file in parent.glob("*/*") if file_format(file) in RESULTS[:2]]
+    beside = [
+        file for parent in {folder, home} for file in parent.glob("*/*") if file_format(file) in (".dat", ".results")
+    ]
     if unread := _in_order({*files, *beside} - read):
         shown = listing(file.relative_to(folder) for file in unread)
         findings.warnings.append(f"Not read in {folder}: {shown}. To read any of them, pass a list of files.")
@@ -136,7 +137,7 @@ def _open(path: Path, format: str | None, options: dict[str, Any]) -> Source:
     if not text or text.isspace() or (path.suffix == ".dat" and not re.search(r"(?m)^[^#\n]", text)):
         return Source(path, "empty")
     found = (name for name, signature in SIGNATURES.items() if re.search(signature, text[:20_000]))
-    return Source(path, format or next(found, "table"), text)
+    return Source(path, format or next(found, "jspsych" if file_format(path) in JSON else "table"), text)
 
 
 def _untouched_ibex(path: Path) -> bytes | None:
@@ -153,4 +154,4 @@ def _untouched_ibex(path: Path) -> bytes | None:
 
 
 def _table_format(table: pd.DataFrame) -> str:
-    return "jspsych" if {"trial_type", "trial_index"} <= set(table.columns) else "table"
+    return "jspsych" if {"trial_type", "time_elapsed"} <= set(table.columns) else "table"

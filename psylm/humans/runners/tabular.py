@@ -201,7 +201,10 @@ def _with_times(rows: pd.DataFrame, sources: list[Source], options: dict) -> pd.
     parts = []
     for number, cells in rows[[*names, "_line"]].groupby(rows["_submission"]):
         source, text = sources[number], cells[names].astype("str").fillna("").set_axis(cells["_line"])
-        parts.append(typed(text, source.path, decimal=options.get("decimal"), separator=source.separator))
+        try:
+            parts.append(typed(text, source.path, decimal=options.get("decimal"), separator=source.separator))
+        except PsylmError as error:  # times cannot be kept as text here
+            raise PsylmError(re.sub(r" or, to read text.*", ".", str(error))) from None
     return rows.assign(**{name: pd.concat(part[name] for part in parts).array for name in names})
 
 

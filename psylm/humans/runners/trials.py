@@ -47,14 +47,13 @@ def with_trials(words: pd.DataFrame, submissions: pd.DataFrame, *, ordered: bool
     starts = changes(texts) | (np.diff(positions, prepend=0) <= 0)
     lengths = np.bincount(runs := np.cumsum(starts) - 1)[runs]
     doubled = ~changes(places) & ((lengths > 1) | (np.roll(lengths, 1) > 1))
+    apart = starts & (positions != pd.Series(positions).groupby(texts).transform("min").to_numpy())
     if ordered:
-        advice = DISORDER
-    else:
+        refuse(doubled | apart, words, submissions, f"this word is there twice, or apart from its trial. {DISORDER}")
+    elif (doubled | apart).any():
+        problem = "a second row for the same subject, item and position."
         advice = "Remove duplicate rows, or name the column that tells subjects, items or trials apart with columns=."
-    refuse(doubled, words, submissions, f"a second row for the same subject, item and position. {advice}")
-    lowest = pd.Series(positions).groupby(texts).transform("min").to_numpy()
-    problem = "this word is apart from the rest of its trial, or has the keys of another row."
-    refuse(starts & (positions != lowest), words, submissions, f"{problem} {advice}")
+        refuse(pd.Index(places).duplicated(), words, submissions, f"{problem} {advice}")
     return words.assign(position=positions, _trial=runs)
 
 

@@ -135,6 +135,7 @@ def test_two_sentences_and_two_questions_in_one_trial(file):
     ("lines", "message"),
     [
         ([f"{START},AcceptabilityJudgment,1,0,a,1,NULL,4,NULL,900"], "no word-by-word reading times, only judgements"),
+        ([*header(WORD, 8), f"{START},DashedSentence,1,0,a,1,1,Go.,400,0,Go."], "line 6: 12 fields"),
         (opening(1), "comments but no results"),
         ([*header(COMMON + WORD), f"{START},DashedSentence,1,0,a,b,1,1,Go.,400,0,Go."], "line 13: 13 fields"),
         ([f"{START},DashedSentence,1,0,a,1,1,Go.,soon,0,Go."], "line 1: rt is 'soon'"),

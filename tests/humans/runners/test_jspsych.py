@@ -60,6 +60,18 @@ def test_other_field_names(tmp_path):
         assert rows(psylm.read_spr(file, columns=columns), NAMES) == EXPECTED
 
 
+def test_words_from_the_stimulus(save):
+    screens = ["<p>_ ___</p>", "<p>R&amp;D ____</p>", "<p>___ <b>paid.</b></p>"]
+    records = [{"stimulus": screen, "rt": 300 + n, "item": 1} for n, screen in enumerate(screens)]
+    data = psylm.read_spr(save(numbered([{"stimulus": "Hello", "rt": 9}, *records])), columns={"stimulus": "word"})
+    assert rows(data, "position word rt") == [(1, "R&D", 301), (2, "paid.", 302)]
+
+
+def test_a_csv_file_that_a_spreadsheet_saved(tmp_path):
+    lines = ["RT;Trial_Type;Trial_Index;Time_Elapsed;item;word;_id", "310,5;x;0;1;1;Go;a", "320;x;1;2;1;on.;b"]
+    assert rows(psylm.read_spr(write(tmp_path / "a.csv", lines)), "rt source_id") == [(310.5, "a"), (320, "b")]
+
+
 def test_private_fields(save):
     records = jspsych_records(user_agent="Firefox", PROLIFIC_PID="5f3a")
     file = save(numbered([{"trial_type": "survey-text", "response": {"age": "31"}}, *records]))

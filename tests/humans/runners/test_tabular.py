@@ -123,7 +123,7 @@ def test_psychopy_builder_with_a_keyboard_for_each_region(file):
         (["subject,item,position,time", "1,1,1,300"], "no column of reading times"),
         (["subject,item,position,rt"], "no rows"),
         ([*LONG[:3], LONG[2]], "line 4: a second row for the same subject, item and position"),
-        ([*LONG, LONG[2]], "line 5: this word is apart from the rest of its trial"),
+        ([*LONG, LONG[2]], "line 5: a second row for the same subject"),
         (["subject,trial,position,rt", "1,1,1,300", "1,1,2,310", "1,1,1,320", "1,1,2,330"], "line 4: a second trial"),
         (["worker,item,position,rt", "a,1,1,300", "b,1,1,310"], "no subject is logged"),
         (["subject,item,position,rt", "1,1,1,300", ",1,2,310"], "line 3: the subject is missing"),

@@ -55,6 +55,8 @@ def read_ibex(sources: list[Source], naming: Naming, options: dict) -> Log:
     )
 
     heads = details[kind[details.index] == Kind.WORD].drop_duplicates("_trial")
+    if "ibex_label" in heads and heads["ibex_label"].nunique() == 1:
+        heads = heads.drop(columns="ibex_label")
     questions = _questions(questions, details, heads, rows, submissions, naming)
     logged = heads.iloc[heads["_trial"].searchsorted(words["_trial"])].set_axis(words.index)
     words = pd.concat([logged, words.drop(columns=list(logged), errors="ignore")], axis=1)

@@ -42,7 +42,8 @@ def read_jspsych(sources: list[Source], naming: Naming, options: dict) -> Log:
     submissions = with_fields(submissions, _form_answers(rows))
     kinds = rows.get("psylm")
     asked = {folded(name) for name in (*naming.renames, *naming.keep)}
-    unwanted = [name for name in present(rows, (*BOOKKEEPING, "session")) if folded(name) not in asked]
+    ours = () if kinds is None else ("session", "key")
+    unwanted = [name for name in present(rows, (*BOOKKEEPING, *ours)) if folded(name) not in asked]
     rows = naming.apply(rows.drop(columns=unwanted), submissions)
     if naming.sources.get("word") == ["stimulus"]:
         rows["word"] = per_value(rows["word"], _visible_text)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from psylm.errors import PsylmError
-from psylm.scoring.kernels import product
+from psylm.scoring.kernels import product, round_rows
 
 # Tokens to a slice of the vocabulary: on a CPU, few enough that the logits stay in its cache.
 CPU_SLICE, GPU_SLICE = 1024, 16384
@@ -39,7 +39,8 @@ class Head:
     def logits(self, outputs: Tensor) -> Iterator[Tensor]:
         """Each slice of the logits in turn, in fp32 and free to be overwritten."""
         if self._products:
-            return (multiply(outputs).float() for multiply in self._products)
+            rounded = round_rows(outputs)  # once, for all slices
+            return (multiply(rounded)[: len(outputs)].float() for multiply in self._products)
         return (outputs[:, part].to(torch.float32, copy=True) for part in self._parts)
 
     def measure(

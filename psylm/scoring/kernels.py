@@ -66,7 +66,19 @@ def product(weight: Tensor, bias: Tensor | None, *, prepack: bool, gelu: str | N
         return lambda inputs: nn.functional.linear(inputs, weight, bias)
     matrix = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 1024) if prepack else weight
     activation: tuple[Any, ...] = ("gelu", [], gelu) if gelu else ("none", [], "")
-    return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, matrix, bias, *activation)
+
+    def multiply(inputs: Tensor) -> Tensor:
+        rows = inputs.reshape(-1, inputs.shape[-1])
+        outputs = torch.ops.mkldnn._linear_pointwise(round_rows(rows), matrix, bias, *activation)
+        return outputs[: len(rows)].view(*inputs.shape[:-1], outputs.shape[1])
+
+    return multiply
+
+
+def round_rows(rows: Tensor) -> Tensor:
+    """Pad a matrix to one of a few heights, since oneDNN compiles and keeps a megabyte of code for each shape."""
+    missing = -len(rows) % (16 if len(rows) <= 1024 else 128)
+    return nn.functional.pad(rows, (0, 0, 0, missing)) if missing else rows
 
 
 def centre_keys(model: Any) -> None:

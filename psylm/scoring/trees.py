@@ -93,7 +93,7 @@ class Tree:
         return Batch(padded, range(first, stop), slots[nodes >= first], packed)
 
     def _cheapest_width(self) -> int:
-        """Narrow rows repeat more ancestors, and wide ones spend more on attention."""
+        """Narrow rows repeat more ancestors, and wide ones spend more on attention. Products like 16s."""
         depths = self.depths[: self._packed].tolist()
 
         def cost(width: int) -> float:
@@ -103,4 +103,4 @@ class Tree:
             return rows * width * (1 + width / ATTENTION_PARITY)
 
         deepest = max(depths)
-        return min(range(deepest + 8, 2 * deepest + 256, 8), key=cost)
+        return min(range((deepest // 16 + 1) * 16, 2 * deepest + 256, 16), key=cost)

@@ -1,6 +1,8 @@
 """Fixtures and rules shared by the tests and the docstring examples."""
 
 import os
+import shutil
+import subprocess
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
@@ -9,6 +11,8 @@ import pytest
 
 import psylm
 from psylm.cli import main
+
+NEEDED_IN_R = 'find.package(c("lmerTest", "emmeans", "performance", "jsonlite"))'
 
 
 @pytest.hookimpl(wrapper=True)
@@ -59,3 +63,13 @@ def cli(capsys):
         return SimpleNamespace(code=stop.value.code, **capsys.readouterr()._asdict())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def r():
+    """Run R code on tables: see tests/mixed/r.py."""
+    if not shutil.which("Rscript") or subprocess.run(["Rscript", "-e", NEEDED_IN_R], capture_output=True).returncode:
+        pytest.skip("needs R with lmerTest, emmeans, performance and jsonlite")
+    from tests.mixed.r import run_r
+
+    return run_r

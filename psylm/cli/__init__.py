@@ -1,6 +1,7 @@
 """The `psylm` command: argument parsing and printing, no logic."""
 
 import importlib
+import io
 import pkgutil
 import sys
 import warnings
@@ -20,6 +21,8 @@ def main(arguments: list[str] | None = None) -> None:
             app.add_typer(command, name=module.name)
         elif command:
             app.command(module.name)(command)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not stop the command
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
         try:

@@ -58,17 +58,24 @@ def code_factor(factor: str, levels: tuple[str, ...], choice: str | Hypotheses) 
     return Coding(name, levels, matrix, tuple(map("-".join, pairs)), tuple(map(" − ".join, pairs)))
 
 
+def find_level(value: object, levels: tuple[str, ...], what: str) -> str:
+    """The level that a user means by a value."""
+    text = str(value).upper() if isinstance(value, bool) else label_text(value)
+    if text not in levels:
+        raise PsylmError(f"There is no {value!r} in {what}. {suggestion(text, levels)}")
+    return text
+
+
 def hypothesis_matrix(what: str, levels: tuple[str, ...], hypotheses: Hypotheses) -> np.ndarray:
     """Named weights on levels as hypotheses × levels. Levels that are not mentioned weigh 0."""
     matrix = np.zeros((len(hypotheses), len(levels)))
     for row, (name, weights) in zip(matrix, hypotheses.items(), strict=True):
         if not isinstance(weights, Mapping) or not all(np.isreal(w) and np.isfinite(w) for w in weights.values()):
-            raise PsylmError(f"The hypothesis {name!r} on {what} must map levels to numbers, as in {{'a': -1, 'b': 1}}.")
+            raise PsylmError(
+                f"The hypothesis {name!r} on {what} must map levels to numbers, as in {{'a': -1, 'b': 1}}."
+            )
         for level, weight in weights.items():
-            text = str(level).upper() if isinstance(level, bool) else label_text(level)
-            if text not in levels:
-                raise PsylmError(f"The hypothesis {name!r} names {level!r}, not a level of {what}. {suggestion(text, levels)}")
-            row[levels.index(text)] = weight
+            row[levels.index(find_level(level, levels, what))] = weight
     if not matrix.any(axis=1).all() or not len(matrix):
         raise PsylmError(f"Each hypothesis on {what} needs weights that are not all zero.")
     return matrix
@@ -90,7 +97,9 @@ def _from_hypotheses(factor: str, levels: tuple[str, ...], hypotheses: Hypothese
             raise PsylmError(f"The weights of {name!r} on {factor} sum to {row.sum():g}. A contrast's must sum to 0.")
     known = np.vstack([np.full(len(levels), 1 / len(levels)), weights])
     if np.linalg.matrix_rank(known, rtol=1e-6) < len(known):
-        raise PsylmError(f"The hypotheses on {factor} are redundant: its levels allow {len(levels) - 1} independent ones.")
+        raise PsylmError(
+            f"The hypotheses on {factor} are redundant: its levels allow {len(levels) - 1} independent ones."
+        )
     complete = np.vstack([known, linalg.null_space(known).T])
     suffixes = (*map(str, hypotheses), *(f"rest{number + 1}" for number in range(len(levels) - len(known))))
     meanings = tuple(describe_weights(levels, row) for row in complete[1:])

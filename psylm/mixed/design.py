@@ -90,7 +90,7 @@ class Design:
 
     def __init__(self, model: Model) -> None:
         self.rows = len(model.fixed)
-        self.to_coefficients = np.linalg.inv(model.rank.root) * np.sqrt(self.rows)
+        self.to_coefficients = model.rank.orthogonaliser(self.rows)
         self.fixed = model.fixed @ self.to_coefficients
         self.whiteners = [_whitener(term) for term in model.random]
         self.factors: list[Factor] = []
@@ -164,7 +164,11 @@ class Design:
                 rest[rows, columns] = block(i, j)
                 rest[columns, rows] = rest[rows, columns].T
         rest[self.rest_spans[-1], self.rest_spans[-1]] = self.fixed.T @ fixed
-        return CrossProducts(own[0], sparse.hstack(between, "csr") if self.is_sparse else np.hstack(between), rest)
+        return CrossProducts(
+            own[0],
+            sparse.hstack(list(map(sparse.csr_array, between)), "csr") if self.is_sparse else np.hstack(between),
+            rest,
+        )
 
     def project(self, vector: np.ndarray) -> np.ndarray:
         """Z′v."""

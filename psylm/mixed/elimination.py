@@ -138,7 +138,9 @@ class Elimination:
         sums[self.first.columns, self.first.columns] = (self._first_reduced[0] - self._first_leverage).sum(0)
         for factor, span in zip(self.others, self.design.rest_spans, strict=False):
             leverage = _level_products(self._loadings[1][span, : self.traced], factor)
-            sums[factor.columns, factor.columns] = (_diagonal_blocks(self.reduced[span, span], factor) - leverage).sum(0)
+            sums[factor.columns, factor.columns] = (_diagonal_blocks(self.reduced[span, span], factor) - leverage).sum(
+                0
+            )
         return sums
 
     def level_products(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:

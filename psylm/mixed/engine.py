@@ -16,7 +16,8 @@ from psylm.mixed.gaussian import GaussianPoint, Response
 from psylm.mixed.identification import check_counts, check_identified
 from psylm.mixed.laplace import Expansion, LaplacePoint
 from psylm.mixed.model import Model
-from psylm.mixed.newton import Optimum, minimise
+from psylm.mixed.newton import minimise
+from psylm.mixed.ordinary import OrdinaryEngine
 from psylm.mixed.separation import plain_fit
 
 THREADS_ABOVE_OPERATIONS = 1e9
@@ -41,40 +42,49 @@ class Engine:
             self.design = Design(model)
             self.cross = self.design.cross_products()
             check_identified(model, self.design, self.cross)
-        self.operations = self.design.n_effects * len(self.cross.rest) ** 2
 
-    def search(self, family: Family, start: Estimates | None = None) -> tuple[GaussianPoint | LaplacePoint, Optimum]:
-        """Minimise the deviance of a response, from the estimates for a similar one if there are any."""
-        design = self.design
-        covariance = Covariance.from_root(design.sizes, np.eye(sum(design.sizes)) * (1 if family.name == "gaussian" else 0.5))
-        if start is not None:
-            known = design.covariance(start.relative_covariances)
-            covariance = Covariance(design.sizes, known.axes, np.maximum(known.scales, 0.05))
-        try:
-            if family.name == "gaussian":
-                response = Response.of(design, family.values - self.model.offset)
-                return minimise(GaussianPoint(design, self.cross, response, self.reml, covariance))
-            fixed = plain_fit(self.model, family, design.fixed)
-            expansion = Expansion.about(design.fixed @ fixed + self.model.offset, design, family)
-            return minimise(LaplacePoint(design, family, self.model.offset, fixed, covariance, expansion))
-        except np.linalg.LinAlgError as error:
-            raise PsylmError(f"The model cannot be computed ({error}). Look for extreme values.") from error
-
-    def estimate(self) -> Estimates:
-        """Fit the model's own response."""
+    def estimate(self, family: Family, resampled_from: Estimates | None = None) -> Estimates:
+        """Fit a response. One that was resampled from a fit starts there, and gets no standard errors."""
         design, terms = self.design, self.model.random
-        with blas_threads(self.operations):
-            point, optimum = self.search(self.model.family)
-            vcov, sensitivities = point.uncertainty()
+        with blas_threads(design.n_effects * len(self.cross.rest) ** 2):
+            try:
+                point, optimum = minimise(self.start(family, resampled_from))
+                vcov, sensitivities = (
+                    (self.design.to_coefficients * np.nan, None) if resampled_from else point.uncertainty()
+                )
+            except np.linalg.LinAlgError as error:
+                raise PsylmError(f"The model cannot be computed: {error}. Look for extreme values.") from error
         back, columns = design.to_coefficients, [design.places[number][1] for number in range(len(terms))]
-        unsettled = -1 if optimum.unsettled is None else optimum.unsettled
+        unsettled = (
+            str(t) for t, span in zip(terms, columns, strict=True) if optimum.unsettled in range(span.start, span.stop)
+        )
         return Estimates(
             coefficients=back @ point.coefficients,
             vcov=back @ vcov @ back.T,
             sensitivities=None if sensitivities is None else back @ sensitivities @ back.T,
             sigma=float(np.sqrt(point.variance)),
-            deviance=float(point.deviance + self.model.family.constant()),
+            deviance=float(point.deviance + family.constant()),
             covariances=tuple(point.variance * matrix for matrix in design.term_covariances(optimum.covariance)),
             ranks=tuple(int(np.count_nonzero(optimum.covariance.scales[span])) for span in columns),
-            unconverged="".join(str(t) for t, span in zip(terms, columns, strict=True) if span.start <= unsettled < span.stop),
+            unconverged=next(unsettled, ""),
         )
+
+    def start(self, family: Family, similar: Estimates | None = None) -> GaussianPoint | LaplacePoint:
+        """Where the search begins."""
+        design, offset = self.design, self.model.offset
+        if similar is None:
+            scale = 1.0 if family.name == "gaussian" else 0.5
+            covariance = Covariance.from_root(design.sizes, scale * np.eye(sum(design.sizes)))
+        else:
+            known = design.covariance(similar.relative_covariances)
+            covariance = Covariance(design.sizes, known.axes, np.maximum(known.scales, 0.05))
+        if family.name == "gaussian":
+            return GaussianPoint(design, self.cross, Response.of(design, family.values - offset), self.reml, covariance)
+        fixed = plain_fit(self.model, family, design.fixed)
+        expansion = Expansion.about(design.fixed @ fixed + offset, design, family)
+        return LaplacePoint(design, family, offset, fixed, covariance, expansion)
+
+
+def engine_for(model: Model, reml: bool) -> Engine | OrdinaryEngine:
+    """The engine for a model with random terms, or the one for a model without."""
+    return Engine(model, reml) if model.random else OrdinaryEngine(model)

@@ -157,7 +157,9 @@ class Evaluator:
 
     def _call(self, node: ast.expr, name: str, arguments: list[ast.expr], keywords: list[ast.keyword]) -> Any:
         if name not in FUNCTIONS:
-            raise PsylmError(f"a formula cannot call {name}. It can call {', '.join(sorted(FUNCTIONS, key=str.lower))}.")
+            raise PsylmError(
+                f"a formula cannot call {name}. It can call {', '.join(sorted(FUNCTIONS, key=str.lower))}."
+            )
         function, evaluate = FUNCTIONS[name], self._number if name in _NUMERIC else self._evaluate
         signature = inspect.signature(function)
         values = [self.states.setdefault(node, {})] if "state" in signature.parameters else []

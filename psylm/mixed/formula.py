@@ -117,7 +117,7 @@ def _parse(text: str) -> Formula:
     random: list[RandomPart] = []
     for sign, summand in _summands(tokens[split + 1 :]):
         if sign == "+" and (bar := _bar(summand)):
-            terms, groups = _terms(summand[1:bar], variables), _terms(summand[bar + 1 : -1], variables)
+            terms, groups = _terms(summand[1:bar] or ["0"], variables), _terms(summand[bar + 1 : -1], variables)
             if not terms or groups == ((),) or not groups:
                 raise PsylmError(f"{_label(summand)} needs an effect before the bar and a grouping column after it.")
             random += [RandomPart(terms, group, summand[bar] == "|") for group in groups if group]
@@ -191,7 +191,7 @@ def _terms(tokens: list[str], variables: dict[str, Variable]) -> tuple[Term, ...
             variable = _variable(tokens[at:end])
             variables.setdefault(variable.label, variable)
             token = f"v{list(variables).index(variable.label)}"
-        elif token in ("|", "||"):
+        elif token in ("|", "||") or (token in ("0", "1") and {"|", "||"} & set(tokens)):
             raise PsylmError("a random term stands in parentheses of its own and is added, as in '+ (1 | subject)'.")
         elif token == "^":
             if not "".join(tokens[end : end + 1]).isdecimal() or tokens[at - 1] != ")" or algebra[-1:] != [")"]:
@@ -210,7 +210,9 @@ def _terms(tokens: list[str], variables: dict[str, Variable]) -> tuple[Term, ...
         raise PsylmError(f"an operator or a name is missing in {' '.join(tokens).removeprefix('+ ')!r}.") from None
     labels = list(variables)
     written = [labels[int(token[1:])] for token in algebra if token.startswith("v")]
-    terms = (sorted((labels[int(f.expr[1:])] for f in term.factors if f.expr != "1"), key=written.index) for term in expanded)
+    terms = (
+        sorted((labels[int(f.expr[1:])] for f in term.factors if f.expr != "1"), key=written.index) for term in expanded
+    )
     return tuple(sorted(dict.fromkeys(map(tuple, terms)), key=len))
 
 

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from psylm.errors import PsylmError
 from psylm.mixed.covariance import Covariance
 from psylm.mixed.design import CrossProducts, Design
 from psylm.mixed.elimination import Elimination
 from psylm.mixed.newton import Point, inverse_root
+from psylm.mixed.responses import check_residual
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,7 @@ class Response:
         least_squares = design.fixed.T @ values / design.rows
         residual = values - design.fixed @ least_squares
         squares = float(residual @ residual)
-        if squares <= 1e-26 * (values @ values):
-            raise PsylmError("The fixed effects predict the response exactly. Is a predictor a copy of the response?")
+        check_residual(squares, values)
         return cls(least_squares, design.project(residual), design.fixed.T @ residual, squares)
 
 
@@ -85,18 +84,24 @@ class GaussianPoint(Point):
         return self.elimination.information(self._projection)[0]
 
     @cached_property
-    def _traces(self) -> np.ndarray:
-        return self.elimination.traces()
+    def _average_information(self) -> np.ndarray:
+        """The Hessian's safe and cheap stand-in (Gilmour et al. 1995)."""
+        return self._information - self.df * np.outer(self._squares_slope, self._squares_slope)
+
+    @cached_property
+    def exact_curvature(self) -> np.ndarray:
+        """The Hessian in entries."""
+        return self._average_information + self._information - self.elimination.traces()
 
     def curvature(self, near: bool) -> np.ndarray:
-        """The exact Hessian or, far from the optimum, the average information (Gilmour et al. 1995)."""
-        average = self._information - self.df * np.outer(self._squares_slope, self._squares_slope)
-        return average + self._information - self._traces if near else average
+        return self.exact_curvature if near else self._average_information
 
     def uncertainty(self) -> tuple[np.ndarray, np.ndarray]:
         """The covariance of `coefficients`, and the sensitivities that give Satterthwaite's (1946) df."""
         unscaled, derivatives = self.elimination.fixed_covariance()
         derivatives = derivatives - self._squares_slope[:, None, None] * unscaled
-        directions = inverse_root(self.in_steps(self.curvature(near=True))) * self.per_step[:, None]
-        sensitivities = np.concatenate([unscaled[None] / np.sqrt(self.df), np.tensordot(directions, derivatives, (0, 0))])
+        directions = inverse_root(self.in_steps(self.exact_curvature)) * self.per_step[:, None]
+        sensitivities = np.concatenate(
+            [unscaled[None] / np.sqrt(self.df), np.tensordot(directions, derivatives, (0, 0))]
+        )
         return self.variance * unscaled, self.variance * sensitivities

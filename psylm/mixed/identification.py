@@ -23,7 +23,7 @@ def check_counts(model: Model) -> None:
         if effects >= rows + counts:
             slopes = effects > len(term.levels)
             raise PsylmError(
-                f"{term} cannot be told from the residual: {term.group} has {effects:,} random effects for {rows:,} rows. "
+                f"{term} cannot be told from the residual: {term.group} has {effects:,} effects for {rows:,} rows. "
                 + ("Leave out the highest-order slope, or fit single trials." if slopes else "Leave the term out.")
             )
     for one, other in itertools.combinations([term for term in model.random if INTERCEPT in term.names], 2):

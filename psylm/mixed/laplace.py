@@ -124,12 +124,16 @@ class LaplacePoint(Point):
         """The average information, corrected near the optimum by BFGS updates from the latest steps."""
         curvature, (a, b) = self._information, self.covariance.entries
         for earlier in self.path if near else ():
-            fixed, matrix, fixed_gradient, gradient = (np.subtract(*two) for two in zip(self._visit, earlier, strict=True))
+            fixed, matrix, fixed_gradient, gradient = (
+                np.subtract(*two) for two in zip(self._visit, earlier, strict=True)
+            )
             step = np.concatenate([fixed, self.covariance.along_axes(matrix) / (1 + (a == b))])
             change = np.concatenate([fixed_gradient, 2 * self.covariance.along_axes(gradient)])
             expected = curvature @ step
             if 0 < (promised := expected @ step) < 10 and change @ step > 0.05 * promised:
-                curvature = curvature + np.outer(change, change) / (change @ step) - np.outer(expected, expected) / promised
+                curvature = (
+                    curvature + np.outer(change, change) / (change @ step) - np.outer(expected, expected) / promised
+                )
         return curvature
 
     @property

@@ -107,8 +107,17 @@ class Model:
     @cached_property
     def frame(self) -> pd.DataFrame:
         """The rows and columns of the table that the model uses."""
-        index = next(iter(self.columns.values())).index
-        return pd.DataFrame({name: column.array for name, column in self.columns.items()}, index)[self.used]
+        return pd.DataFrame({name: column.array for name, column in self.columns.items()}, self.index)[self.used]
+
+    @property
+    def index(self) -> pd.Index:
+        """The whole table's index."""
+        return next(iter(self.columns.values())).index
+
+    @property
+    def random_structure(self) -> str:
+        """The random terms, column by column."""
+        return " + ".join(map(str, self.random)) or "no random effects"
 
     @property
     def n_parameters(self) -> int:
@@ -121,7 +130,9 @@ def combine_labels(parts: list[Labels]) -> tuple[np.ndarray, list[tuple[str, ...
     codes, levels = parts[0].codes, [(level,) for level in parts[0].levels]
     for part in parts[1:]:
         codes, pairs = pd.factorize(codes * len(part.levels) + part.codes, sort=True)
-        levels = [(*levels[one], part.levels[other]) for one, other in zip(*np.divmod(pairs, len(part.levels)), strict=True)]
+        levels = [
+            (*levels[one], part.levels[other]) for one, other in zip(*np.divmod(pairs, len(part.levels)), strict=True)
+        ]
     return codes, levels
 
 

@@ -43,6 +43,10 @@ class Rank:
             aliases[kept] = -linalg.solve_triangular(root, basis.T @ whole @ aliases)
         return cls(kept, root, aliases)
 
+    def orthogonaliser(self, rows: int) -> np.ndarray:
+        """What to multiply the kept columns by, to make them orthogonal with a mean square of 1."""
+        return np.linalg.inv(self.root) * np.sqrt(rows)
+
     def violations(self, rows: np.ndarray) -> np.ndarray:
         """How each weighted sum of the columns' coefficients depends on what the data leave open."""
         products = rows @ self.aliases
@@ -53,8 +57,11 @@ class Rank:
         """Weights on all columns as weights on the kept ones: NaN where they cannot be estimated."""
         return np.where(self.violations(rows).any(axis=1, keepdims=True), np.nan, rows[:, self.kept])
 
-    def testable(self, hypothesis: np.ndarray) -> np.ndarray:
-        """The largest part of a joint hypothesis that can be tested, as weights on the kept columns."""
-        if (violations := self.violations(hypothesis)).any():
+    def testable(self, hypothesis: np.ndarray, absent: np.ndarray) -> np.ndarray:
+        """The largest part of a joint hypothesis that can be tested, as weights on the kept columns.
+
+        `absent` marks the columns that, if dropped, count as never having been in the model.
+        """
+        if (violations := self.violations(hypothesis)[:, ~np.delete(absent, self.kept)]).any():
             hypothesis = linalg.null_space(violations.T, rcond=1e-6).T @ hypothesis
         return hypothesis[:, self.kept]

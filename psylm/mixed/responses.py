@@ -40,3 +40,9 @@ def make_family(name: str, label: str, response: np.ndarray | Labels, index: pd.
     if share.min() == share.max() and (response.shape[1] == 1 or share[0] in (0, 1)):
         raise PsylmError(f"The response {label} is the same in every row, so there is nothing to explain.")
     return {"gaussian": Gaussian, "binomial": Binomial, "poisson": Poisson}[name](values, trials), notes
+
+
+def check_residual(squares: float, values: np.ndarray) -> None:
+    """Refuse a response of which the fixed effects leave only rounding error."""
+    if squares <= 1e-26 * (values @ values):
+        raise PsylmError("The fixed effects predict the response exactly. Is a predictor a copy of the response?")

@@ -44,12 +44,16 @@ def specify(formula: Formula, data: pd.DataFrame, family: str, contrasts: Contra
         else:
             values[label] = numbers(formula.variables[label], value)
             suffixes[label] = value.suffixes if isinstance(value, Columns) else ("",)
-    offset = sum(numbers(variable, evaluate(variable))[:, 0] for variable in map(formula.variables.get, formula.offsets))  # type: ignore[arg-type]
+    offset = sum(
+        numbers(variable, evaluate(variable))[:, 0] for variable in map(formula.variables.get, formula.offsets)
+    )  # type: ignore[arg-type]
     groups = {
         group: combine_labels([grouping(evaluate, formula.variables[label]).take(used) for label in group])
         for group in {part.group for part in formula.random}
     }
-    _check_size(formula, rows, factors, suffixes, {group: len(levels) for group, (_, levels) in groups.items()}, memory_limit)
+    _check_size(
+        formula, rows, factors, suffixes, {group: len(levels) for group, (_, levels) in groups.items()}, memory_limit
+    )
 
     layout = Layout(formula.fixed, _codings(formula, factors, contrasts), suffixes)
     if len(set(layout.names)) < len(layout.names):
@@ -83,7 +87,9 @@ def _complete_rows(missing: Mapping[str, np.ndarray]) -> tuple[np.ndarray, list[
         return used, []
     counts = listing(f"{name}: {rows.sum():,}" for name, rows in missing.items() if rows.any())
     if not used.any():
-        raise PsylmError(f"No row has all the model's columns (missing in {counts})." if counts else "The table is empty.")
+        raise PsylmError(
+            f"No row has all the model's columns (missing in {counts})." if counts else "The table is empty."
+        )
     return used, [f"Dropped {(~used).sum():,} of {len(used):,} rows with missing values ({counts})."]
 
 
@@ -122,7 +128,9 @@ def _codings(formula: Formula, factors: Mapping[str, Labels], contrasts: Contras
     for name in contrasts:
         if name not in known:
             advice = f"To treat numbers as levels, write factor({name})." if name in formula.predictors else ""
-            raise PsylmError(f"contrasts names {name!r}, not a factor of the model. {advice or suggestion(name, factors)}")
+            raise PsylmError(
+                f"contrasts names {name!r}, not a factor of the model. {advice or suggestion(name, factors)}"
+            )
     chosen = {known[name]: choice for name, choice in contrasts.items()}
     return {label: code_factor(label, factor.levels, chosen.get(label, "centred")) for label, factor in factors.items()}
 
@@ -136,7 +144,9 @@ def _alias_notes(layout: Layout, rank: Rank, factors: Mapping[str, Labels]) -> l
         cause = "the other columns already contain it"
         if crossed := [label for label in term if label in factors]:
             seen = set(combine_labels([factors[label] for label in crossed])[1])
-            cells = (cell for cell in itertools.product(*(factors[label].levels for label in crossed)) if cell not in seen)
+            cells = (
+                cell for cell in itertools.product(*(factors[label].levels for label in crossed)) if cell not in seen
+            )
             if empty := [" and ".join(map(" = ".join, zip(crossed, cell, strict=True))) for cell in cells]:
                 cause = f"no row has {listing(empty, 3)}"
         notes.append(f"Dropped the aliased {listing(names)}: {cause}.")

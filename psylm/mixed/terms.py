@@ -27,7 +27,7 @@ def indicator_coded(terms: tuple[Term, ...], factors: "Mapping[str, object] | se
                 contrasted.append((term, factor))
             else:
                 chosen.add((term, factor))
-    if () not in terms and not any(all((term, label) in chosen for label in term) for term in terms):
+    if () not in terms:  # the first factor stands in for the intercept
         chosen.update(contrasted[:1])
     return frozenset(chosen)
 
@@ -36,7 +36,8 @@ def count_columns(terms: tuple[Term, ...], levels: Mapping[str, int], widths: Ma
     """A model matrix's width, from the factors' numbers of levels and the other variables' widths."""
     indicators = indicator_coded(terms, levels)
     return sum(
-        math.prod(levels[v] - ((term, v) not in indicators) if v in levels else widths[v] for v in term) for term in terms
+        math.prod(levels[v] - ((term, v) not in indicators) if v in levels else widths[v] for v in term)
+        for term in terms
     )
 
 

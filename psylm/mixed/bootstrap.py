@@ -1,0 +1,53 @@
+"""Parametric bootstrap intervals."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from psylm.errors import PsylmError, warn
+from psylm.mixed.engine import engine_for
+from psylm.mixed.estimates import Estimates
+from psylm.mixed.inference import check_level
+from psylm.mixed.model import Model
+from psylm.mixed.prediction import Rows
+from psylm.mixed.variances import RESIDUAL, variance_components
+from psylm.progress import progress
+
+
+def _parameters(model: Model, estimates: Estimates) -> dict[str, float]:
+    parameters = dict(zip(model.names, estimates.coefficients, strict=True))
+    for group, one, other, _, value in variance_components(model, estimates):
+        name = f"cor({one}, {other} | {group})" if other else f"sd({one} | {group})"
+        parameters["sigma" if (group, one) == (RESIDUAL, "") else name] = value
+    return parameters
+
+
+def bootstrap(model: Model, estimates: Estimates, reml: bool, n: int, seed: int, level: float) -> pd.DataFrame:
+    """See `Fit.bootstrap`."""
+    check_level(level)
+    if n * (1 - level) < 2 - 1e-9:
+        raise PsylmError(
+            f"An interval at level {level:g} needs at least n={np.ceil(2 / (1 - level) - 1e-9):.0f} refits."
+        )
+    engine, rows, samples = engine_for(model, reml), Rows.own(model, estimates), []
+    with progress("Bootstrapping", n) as advance:
+        for random in np.random.default_rng(seed).spawn(n):
+            advance(1)
+            try:
+                refit = engine.estimate(replace(model.family, values=rows.draw(estimates, [], random)), estimates)
+            except PsylmError:
+                continue
+            if not refit.unconverged:
+                samples.append(_parameters(model, refit))
+    if (failed := n - len(samples)) > n * (1 - level) / 2:
+        raise PsylmError(
+            f"{failed:,} of {n:,} simulated data sets could not be fitted: more than the interval's tail holds. "
+            "The data are probably close to separation; simplify the model."
+        )
+    if failed:
+        warn(f"{failed:,} of {n:,} simulated data sets could not be fitted and are left out of the intervals.")
+    draws = pd.DataFrame(samples)
+    table = {"estimate": pd.Series(_parameters(model, estimates)), "std_error": draws.std()}
+    table |= {"conf_low": draws.quantile((1 - level) / 2), "conf_high": draws.quantile((1 + level) / 2)}
+    return pd.DataFrame(table).assign(n=draws.count()).rename_axis("term")

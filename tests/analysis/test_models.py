@@ -1,0 +1,63 @@
+"""What the public mixed models know about the word table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import psylm
+from psylm import PsylmError
+
+FORMULA = "log(rt) ~ extraction + (1 | subject) + (1 | item)"
+
+
+@pytest.fixture(scope="module")
+def data():
+    lists = psylm.make_lists(psylm.build("relative_clauses", items=12), fillers=psylm.build("fillers", items=24))
+    data = psylm.simulate(lists, subjects=16, seed=2)
+    return data.assign(rt=data.rt * np.where((data.region == "rc_verb") & (data.extraction == "object"), 1.5, 1))
+
+
+def test_items_of_different_experiments_are_not_pooled(data):
+    with pytest.raises(PsylmError, match=r"experiment:item"):
+        psylm.lmer("log(rt) ~ position + (1 | item)", data)
+    assert len(psylm.lmer("log(rt) ~ position + (1 | experiment:item)", data).random_effects()) == 36
+    assert len(psylm.lmer(FORMULA, data).random_effects()) == 16 + 12  # the fillers have no extraction, and drop out
+
+
+def test_answers_count_once_a_trial(data):
+    for table in (data, psylm.by_region(data)):
+        with pytest.raises(PsylmError, match="by_trial"):
+            psylm.glmer("correct ~ 1 + (1 | subject)", table)
+    trials = psylm.by_trial(data)
+    assert psylm.glmer("correct ~ 1 + (1 | subject)", trials).nobs == trials.correct.count()
+    assert psylm.glmer("correct ~ 1 + (1 | subject)", data[data.position == 1]).nobs == trials.correct.count()
+
+
+def test_simulated_data_are_labelled(data):
+    assert "The data are simulated." in str(psylm.lmer(FORMULA, data))
+    assert "simulated" not in str(psylm.lmer(FORMULA, data.drop(columns="simulated")))
+
+
+def test_fit_regions_is_one_fit_a_region_with_holms_correction(data):
+    names = ["rc_verb", "main_verb", "main_verb+1"]
+    regions = psylm.by_region(data, spillover=1)
+    result = psylm.fit_regions(FORMULA, regions, regions=names)
+    for name in names:
+        expected = psylm.lmer(FORMULA, regions[regions.region == name]).coefs
+        pd.testing.assert_frame_equal(result.coefs.loc[name].drop(columns="p_adjusted"), expected)
+    effects = result.coefs.xs("extractionobject", level="term").sort_values("p_value")
+    np.testing.assert_allclose(effects.p_adjusted, (effects.p_value * [3, 2, 1]).cummax().clip(upper=1))
+    assert effects.index[0] == "rc_verb" and "p (holm)" in str(result)
+    np.testing.assert_allclose(result.anova().p_adjusted.sort_values(), effects.p_adjusted)
+
+
+def test_fit_regions_sums_words_and_skips_regions_that_a_condition_lacks(data):
+    extra = (data.extraction == "object") & (data.position == 1)
+    renamed = data.assign(region=data.region.astype("str").mask(extra, "opening"))
+    result = psylm.fit_regions(FORMULA, renamed)
+    assert "opening" in result.skipped and "opening: Not fitted" in str(result)
+    assert {fit.nobs for fit in result.fits.values()} == {16 * 12}
+    with pytest.raises(PsylmError, match=r"In the region opening: extraction has only the level"):
+        psylm.fit_regions(FORMULA, renamed, regions=["opening"])
+    with pytest.raises(PsylmError, match="Did you mean 'rc_verb'"):
+        psylm.fit_regions(FORMULA, data, regions="rcverb")

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from psylm.errors import PsylmError, check_option, warn
+from psylm.errors import PsylmError, check_option, listing, warn
 from psylm.humans.responses import as_names, ratio
-from psylm.humans.rules import RULES, Scope, check_rules
+from psylm.humans.rules import RULES, Scope, check_rules, takes_subjects, takes_trials
 from psylm.tables.words import first_rows, group_codes, provenance, require_columns, trial_keys
+
+ANSWERS = ("correct", "question_rt")
 
 
 def exclude(
@@ -24,7 +26,8 @@ def exclude(
     """Exclude subjects, trials and values, by rules that apply in the order in which you write them.
 
     No row is removed: the response becomes missing, its original is kept as `<response>_raw`, and `excluded` names
-    the first rule that applied. Each rule sees only the values that the rules before it left.
+    the first rule that applied. Each rule sees only the values that the rules before it left. Excluded subjects
+    and items lose their `correct` and `question_rt` in the same way.
 
     Args:
         data: Human data, with a row for each word, region or trial.
@@ -75,10 +78,23 @@ def exclude(
             )
         if name in ("below", "above", "sd", "mad") and rows[left].sum() > max(left.sum() / 4, 10):
             warn(f"The rule {label} excludes {rows[left].mean():.0%} of the values. Is that limit in the data's unit?")
-        data = mark_excluded(data, rows, label, response=responses)
         entry = {"label": label, "rule": name, "value": value, "response": responses, **details}
+        answers = [column for column in ANSWERS if column in data and column not in responses and takes_trials(entry)]
+        data = mark_excluded(data, rows, label, response=[*responses, *answers])
         data.attrs["psylm"].setdefault("exclusions", []).append(entry)
     return data
+
+
+def warn_of_excluded_subjects(data: pd.DataFrame, response: str, used: np.ndarray) -> None:
+    """Warn where an analysis uses a column that `exclude` was not told about, and so subjects that it excluded."""
+    labels = [entry["label"] for entry in provenance(data).get("exclusions", []) if takes_subjects(entry)]
+    if not labels or "excluded" not in data or "subject" not in data or response.endswith("_raw"):
+        return
+    if len(left_in := data["subject"][used & data["excluded"].isin(labels).to_numpy()].unique()):
+        warn(
+            f"This analysis of {response} includes subject {listing(left_in)}, excluded from other columns only. "
+            f'To leave them out here too, exclude them with response=[..., "{response}"].'
+        )
 
 
 def exclusions(data: pd.DataFrame, *, by: str | Iterable[str] | None = None) -> pd.DataFrame:

@@ -9,9 +9,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 
-from psylm.errors import PsylmError, check_option, listing, warn
+from psylm.errors import PsylmError, check_option
+from psylm.humans.exclusion import warn_of_excluded_subjects
 from psylm.humans.responses import as_names, factor_columns, group_means, has_parts, numbers, ratio
-from psylm.humans.rules import takes_subjects
 from psylm.tables.words import first_rows, group_codes, provenance, require_columns, trial_keys
 
 TRIAL_RESPONSES = ("correct", "question_rt", "correct_raw", "question_rt_raw")
@@ -76,7 +76,7 @@ def condition_means(
         usable[usable] = ~data.loc[usable, as_names(trial_keys(data) + keys)].duplicated().to_numpy()
     if not usable.any():
         raise PsylmError(f"condition_means found no value of {response!r} to average.")
-    _warn_of_excluded_subjects(data, response, usable)
+    warn_of_excluded_subjects(data, response, usable)
     factors = [name for name in factor_columns(data) if name not in keys]
     rows = data.loc[usable, [name for name in as_names([*keys, *factors, over, "position"]) if name in data]]
     # Experiments reuse item numbers, so an item is never the same unit in two of them.
@@ -95,18 +95,6 @@ def condition_means(
     method = {"response": response, "over": over, "interval": interval, "level": level}
     result.attrs = {"psylm": {**provenance(data), "means": method}}
     return result
-
-
-def _warn_of_excluded_subjects(data: pd.DataFrame, response: str, usable: np.ndarray) -> None:
-    """`exclude` blanks only the responses that it is given, so an excluded subject's answers are still there."""
-    labels = [entry["label"] for entry in provenance(data).get("exclusions", []) if takes_subjects(entry)]
-    if not labels or "excluded" not in data or "subject" not in data or response.endswith("_raw"):
-        return
-    if len(left_in := data["subject"][usable & data["excluded"].isin(labels).to_numpy()].unique()):
-        warn(
-            f"These means include subject {listing(left_in)}, excluded from other columns only. "
-            f'To leave them out here too, exclude them with response=[..., "{response}"].'
-        )
 
 
 def _order(rows: pd.DataFrame, cell: np.ndarray, keys: list[str]) -> np.ndarray:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from psylm.errors import PsylmError, listing, suggestion, warn
 from psylm.humans.responses import group_means, has_parts, is_practice, logarithms, numbers
-from psylm.tables.words import first_rows, group_codes, key_text, locate, require_columns, trial_keys
+from psylm.tables.words import TRIAL_KEYS, first_rows, group_codes, key_text, locate, require_columns, trial_keys
 
 MAD_TO_SD = 1.4826  # makes the median absolute deviation estimate a normal distribution's SD
 Positive = Annotated[float, Field(gt=0)]
@@ -67,6 +67,11 @@ def takes_subjects(entry: Mapping[str, Any]) -> bool:
     if entry["rule"] == "where":
         return list(entry["value"]) == ["subject"]
     return entry["rule"] in ("accuracy", "subject_median", "subject_sd")
+
+
+def takes_trials(entry: Mapping[str, Any]) -> bool:
+    """Whether an entry is of a rule that excludes subjects, items or lists, whatever their answers and times."""
+    return takes_subjects(entry) or (entry["rule"] == "where" and set(entry["value"]) <= {*TRIAL_KEYS, "list"})
 
 
 def _as_texts(values: Any) -> list[str]:

@@ -63,7 +63,10 @@ def test_each_rule_against_a_plain_computation(data, rules, expected):
     assert 0 < rows.sum() < len(data)
     np.testing.assert_array_equal(cleaned["rt"], np.where(rows, np.nan, data["rt"]))
     np.testing.assert_array_equal(cleaned["excluded"].notna(), rows)
-    pd.testing.assert_frame_equal(cleaned.assign(rt=cleaned["rt_raw"])[data.columns], data)
+    originals = {name: cleaned[f"{name}_raw"] for name in data if f"{name}_raw" in cleaned}
+    pd.testing.assert_frame_equal(cleaned.assign(**originals)[data.columns], data)
+    whole_trials = bool({"accuracy", "subject_median", "subject_sd", "where"} & set(rules))
+    np.testing.assert_array_equal(cleaned["correct"].isna(), data["correct"].isna() | (rows & whole_trials))
     pd.testing.assert_frame_equal(data, before)
     assert "exclusions" not in data.attrs["psylm"]
     assert len(json.loads(json.dumps(cleaned.attrs))["psylm"]["exclusions"]) == 1

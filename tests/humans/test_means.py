@@ -81,10 +81,11 @@ def test_accuracy_counts_trials_and_missing_is_not_wrong(part):
 
 def test_an_excluded_subjects_answers_do_not_slip_in(data):
     slow = data.assign(rt=data["rt"].where(data["subject"] != 5, 2000))
-    with pytest.warns(psylm.PsylmWarning, match="include subject 5, excluded from other columns"):
-        psylm.condition_means(psylm.exclude(slow, subject_median=(None, 1000)), "correct")
-    cleaned = psylm.exclude(slow, subject_median=(None, 1000), response=["rt", "correct"])
+    cleaned = psylm.exclude(slow.assign(rating=data["rt"]), subject_median=(None, 1000))
     assert set(psylm.condition_means(cleaned, "correct")["n"]) == {11}
+    for analyse in (lambda: psylm.condition_means(cleaned, "rating"), lambda: psylm.lmer("rating ~ 1", cleaned)):
+        with pytest.warns(psylm.PsylmWarning, match="includes subject 5, excluded from other columns"):
+            analyse()
 
 
 def test_a_table_without_subjects_is_averaged_over_items(data):

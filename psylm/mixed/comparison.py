@@ -1,6 +1,7 @@
 """Likelihood-ratio tests and information criteria, for fits that can rightly be compared."""
 
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import reduce
 
@@ -35,6 +36,7 @@ class Comparison:
     def __repr__(self) -> str:
         headings = {"n_parameters": "npar", "aic": "AIC", "bic": "BIC", "log_likelihood": "logLik"}
         headings |= {"deviance": "deviance", "statistic": "Chisq", "df": "Df", "p_value": "Pr(>Chisq)"}
+        formats: dict[str, Callable[[float], str]]
         formats = {"n_parameters": str, "df": "{:.0f}".format, "statistic": "{:.2f}".format, "p_value": format_p}
         columns = {
             heading: [
@@ -172,9 +174,7 @@ def _check_nested(small: Fit, small_order: np.ndarray, large: Fit, large_order: 
 
 def _lacking(small: Model, small_order: np.ndarray, large: Model, large_order: np.ndarray) -> list[str]:
     """What the smaller model can fit and the larger cannot. Judged on the columns, so coding and scaling are free."""
-    shift = (small.offset + 0 * small.family.values)[small_order] - (large.offset + 0 * large.family.values)[
-        large_order
-    ]
+    shift = small.offset[small_order] - large.offset[large_order]
     present = _spanned(np.column_stack([small.fixed[small_order], shift]), large.fixed[large_order])
     lacking = [name for name, found in zip([*small.names, "the offset"], present, strict=True) if not found]
     for term in small.random:

@@ -84,6 +84,10 @@ class Covariance:
         root[self.entries] += self.units * step
         return Covariance.from_root(self.sizes, self.axes @ root)
 
+    def at_least(self, scale: float) -> "Covariance":
+        """The same covariance with no axis shorter than `scale`, so that a search can leave it in any direction."""
+        return Covariance(self.sizes, self.axes, np.maximum(self.scales, scale))
+
     def along_axes(self, matrix: np.ndarray) -> np.ndarray:
         """The lower triangles of a symmetric matrix, turned to this covariance's axes."""
         return (self.axes.T @ matrix @ self.axes)[self.entries]

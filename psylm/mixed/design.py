@@ -10,6 +10,7 @@ from scipy import linalg, sparse
 
 from psylm.mixed.covariance import Covariance, spans
 from psylm.mixed.model import Model, RandomTerm
+from psylm.mixed.products import multiply_levels
 
 # Sparse products do about a twelfth of dense ones' operations a second, and cost more to set up.
 SPARSE_BELOW_DENSITY = 0.08
@@ -29,6 +30,12 @@ class CrossProducts(NamedTuple):
     between: Any
     rest: np.ndarray
 
+    def times(self, vector: np.ndarray) -> np.ndarray:
+        """The whole matrix times a vector."""
+        first, rest = np.split(vector, [self.between.shape[0]])
+        top = multiply_levels(self.first, first) + self.between @ rest
+        return np.concatenate([top, self.between.T @ first + self.rest @ rest])
+
 
 def _spread(codes: np.ndarray, levels: int, values: np.ndarray) -> sparse.csc_array:
     """Z′ for a factor: row (level, a) holds column a of `values` on that level's rows, and zero elsewhere."""
@@ -46,6 +53,7 @@ class Factor:
         levels: The number of levels.
         values: Rows × k.
         columns: Where its k columns stand in Σ.
+        sizes: The widths of its blocks in Σ.
         effects: Where its levels × k effects stand among all random effects.
     """
 
@@ -53,6 +61,7 @@ class Factor:
     levels: int
     values: np.ndarray
     columns: slice
+    sizes: tuple[int, ...]
     effects: slice
 
     @property
@@ -63,6 +72,10 @@ class Factor:
     def transposed(self) -> sparse.csc_array:
         """Z′."""
         return _spread(self.codes, self.levels, self.values)
+
+    def diagonal_blocks(self, matrix: np.ndarray) -> np.ndarray:
+        """Those of a matrix over this factor's effects, as levels × k × k."""
+        return np.einsum("lalb->lab", matrix.reshape((self.levels, self.width) * 2))
 
     def by_level(self, effects: np.ndarray) -> np.ndarray:
         """This factor's part of a vector over all random effects, as levels × k."""
@@ -107,7 +120,8 @@ class Design:
         values = np.hstack([term.values @ self.whiteners[number] for number, term in terms.items()])
         grouping, start, width = next(iter(terms.values())), sum(self.sizes), values.shape[1]
         effects = slice(self.n_effects, self.n_effects + len(grouping.levels) * width)
-        factor = Factor(grouping.codes, len(grouping.levels), values, slice(start, start + width), effects)
+        sizes = tuple(size for term in terms.values() for size in term.block_sizes)
+        factor = Factor(grouping.codes, len(grouping.levels), values, slice(start, start + width), sizes, effects)
         self.factors.append(factor)
         self.n_effects = effects.stop
         for number, term in terms.items():
@@ -170,6 +184,16 @@ class Design:
             rest,
         )
 
+    def own_blocks(self, cross: CrossProducts) -> list[np.ndarray]:
+        """Each factor's cross-product with itself, level by level."""
+        others = zip(self.factors[1:], self.rest_spans, strict=False)
+        return [cross.first, *(factor.diagonal_blocks(cross.rest[span, span]) for factor, span in others)]
+
+    @property
+    def multiplications(self) -> int:
+        """About how many a factorisation and its gradient take."""
+        return self.n_effects * self.rest_spans[-1].stop ** 2
+
     def project(self, vector: np.ndarray) -> np.ndarray:
         """Z′v."""
         return np.concatenate([factor.transposed @ vector for factor in self.factors])
@@ -189,10 +213,13 @@ class Design:
         first, *others = (axes[factor.columns, factor.columns] for factor in self.factors)
 
         def turn_columns(matrix: np.ndarray) -> np.ndarray:
-            turned = matrix.copy()
-            for span, turn in zip(self.rest_spans, others, strict=False):
-                if len(turn) > 1:
-                    turned[:, span] = (matrix[:, span].reshape(-1, len(turn)) @ turn).reshape(len(matrix), -1)
+            turned = np.empty(matrix.shape)
+            for span, turn in zip(self.rest_spans, [*others, np.ones((1, 1))], strict=True):
+                if len(turn) == 1:
+                    turned[:, span] = matrix[:, span]
+                else:
+                    shape = len(matrix), -1, len(turn)
+                    np.matmul(matrix[:, span].reshape(shape), turn, out=turned[:, span].reshape(shape))
             return turned
 
         if self.is_sparse:
@@ -200,8 +227,9 @@ class Design:
             between = cross.between @ sparse.block_diag([*turns, sparse.eye_array(self.fixed.shape[1])], "csr")
         else:
             between = turn_columns(cross.between)
-        between = multiply_levels(np.broadcast_to(first.T, cross.first.shape), between)
-        return CrossProducts(first.T @ cross.first @ first, between, turn_columns(turn_columns(cross.rest).T))
+        if len(first) > 1:
+            between = multiply_levels(np.broadcast_to(first.T, cross.first.shape), between)
+        return CrossProducts(first.T @ cross.first @ first, between, turn_columns(turn_columns(cross.rest).T.copy()))
 
     def term_covariances(self, covariance: Covariance) -> list[np.ndarray]:
         """Σ for each of the model's random terms, in the units of its own columns."""
@@ -213,12 +241,3 @@ class Design:
         inverses = {number: np.linalg.inv(self.whiteners[number]) for number in self.places}
         blocks = (inverse @ term_covariances[number] @ inverse.T for number, inverse in inverses.items())
         return Covariance.from_matrix(self.sizes, linalg.block_diag(*blocks))
-
-
-def multiply_levels(blocks: np.ndarray, matrix: Any) -> Any:
-    """A block-diagonal matrix, given as levels × k × k, times a dense or sparse matrix."""
-    levels, width, _ = blocks.shape
-    if sparse.issparse(matrix):
-        return sparse.bsr_array((blocks, np.arange(levels), np.arange(levels + 1))).tocsr() @ matrix
-    stacked = matrix.reshape(levels, width, -1)
-    return (blocks * stacked if width == 1 else blocks @ stacked).reshape(matrix.shape)

@@ -13,21 +13,17 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from psylm.mixed.covariance import Covariance
-from psylm.mixed.design import CrossProducts, Design, Factor, multiply_levels
+from psylm.mixed.design import CrossProducts, Design, Factor
+from psylm.mixed.products import gram, multiply_levels, times, times_upper
 
 
 def _level_products(matrix: np.ndarray, factor: Factor) -> np.ndarray:
     """The diagonal blocks of M M′, for the rows of one factor."""
     stacked = matrix.reshape(factor.levels, factor.width, matrix.shape[1])
     return stacked @ stacked.mT
-
-
-def _diagonal_blocks(matrix: np.ndarray, factor: Factor) -> np.ndarray:
-    return np.einsum("lalb->lab", matrix.reshape(factor.levels, factor.width, factor.levels, factor.width))
 
 
 def _pair_sums(blocks: np.ndarray) -> np.ndarray:
@@ -59,7 +55,7 @@ class Elimination:
         self.first_inverse = np.linalg.inv(roots)
         self.shrink_root = self.first_inverse * scales
         self.absorbed = multiply_levels(self.shrink_root, self.cross.between)
-        self.reduced = self.cross.rest - self.absorbed.T @ self.absorbed
+        self.reduced = self.cross.rest - gram(self.absorbed)
 
         self.scales = np.ones(len(cross.rest))
         for factor, span in zip(self.others, design.rest_spans, strict=False):
@@ -96,11 +92,8 @@ class Elimination:
 
     def residual_projection(self, right: np.ndarray, spherical: np.ndarray, fixed: np.ndarray) -> np.ndarray:
         """a = Z′(v − Zb − Xβ), for a solution of `solve`."""
-        split = self.first.effects.stop
-        first = (self.first.by_level(spherical) * self.covariance.scales[self.first.columns]).ravel()
-        rest = np.concatenate([spherical[split:], fixed]) * self.scales
-        top = multiply_levels(self.cross.first, first) + self.cross.between @ rest
-        return right - np.concatenate([top, (self.cross.between.T @ first + self.cross.rest @ rest)[: self.random]])
+        effects = self.design.turn(spherical, np.diag(self.covariance.scales))
+        return right - self.cross.times(np.concatenate([effects, fixed]))[: len(right)]
 
     @cached_property
     def _shrink(self) -> np.ndarray:
@@ -118,15 +111,12 @@ class Elimination:
         """Λ C⁻ᵀ, which is upper triangular."""
         return (lapack.dtrtri(self.root, lower=True)[0] if len(self.root) else self.root).T * self.scales[:, None]
 
-    def _whiten(self, matrix: Any) -> np.ndarray:
-        if sparse.issparse(matrix) or not matrix.size:
-            return matrix @ self._whitener
-        return blas.dtrmm(1.0, self._whitener.T, matrix.T, lower=True).T
-
     @cached_property
     def _loadings(self) -> tuple[np.ndarray, np.ndarray]:
         """H, for the first factor and for the others."""
-        return self._whiten(self._first_reduced[1]), self._whiten(self.reduced[: self.random])
+        return times_upper(self._first_reduced[1], self._whitener), times_upper(
+            self.reduced[: self.random], self._whitener
+        )
 
     @cached_property
     def _first_leverage(self) -> np.ndarray:
@@ -138,9 +128,7 @@ class Elimination:
         sums[self.first.columns, self.first.columns] = (self._first_reduced[0] - self._first_leverage).sum(0)
         for factor, span in zip(self.others, self.design.rest_spans, strict=False):
             leverage = _level_products(self._loadings[1][span, : self.traced], factor)
-            sums[factor.columns, factor.columns] = (_diagonal_blocks(self.reduced[span, span], factor) - leverage).sum(
-                0
-            )
+            sums[factor.columns, factor.columns] = (factor.diagonal_blocks(self.reduced[span, span]) - leverage).sum(0)
         return sums
 
     def level_products(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -176,9 +164,9 @@ class Elimination:
     def traces(self) -> np.ndarray:
         """tr(W E_s W E_t) for every pair of entries."""
         loadings = self._loadings[1][:, : self.traced]
-        among = self.reduced[: self.random, : self.random] - loadings @ loadings.T
-        remainder = np.eye(len(self.root), self.random) - self._whitener[:, : self.traced] @ loadings.T
-        with_first = self._first_reduced[1] @ remainder
+        among = self.reduced[: self.random, : self.random] - gram(loadings.T)
+        remainder = np.eye(len(self.root), self.random) - times(self._whitener[:, : self.traced], loadings.T)
+        with_first = times(self._first_reduced[1], remainder)
         factors, spans = self.design.factors, [slice(None), *self.design.rest_spans]
 
         traces = np.empty((len(self.covariance.units),) * 2)
@@ -198,10 +186,10 @@ class Elimination:
         levels, width = self.first.levels, self.first.width
         loadings = self._loadings[0][:, : self.traced]
         if levels <= self.traced:
-            sums = _pair_sums((loadings @ loadings.T).reshape(levels, width, levels, width))
+            sums = _pair_sums(gram(loadings.T).reshape(levels, width, levels, width))
         else:
             flat = loadings.reshape(levels, width * self.traced)
-            products = (flat.T @ flat).reshape(width, self.traced, width, self.traced)
+            products = gram(flat).reshape(width, self.traced, width, self.traced)
             sums = _pair_sums(products.transpose(1, 0, 3, 2)).transpose(0, 2, 1, 3)
         leverage = self._first_leverage[:, :, None]
         return sums + _pair_sums(self._first_reduced[0][:, :, None] - leverage) - _pair_sums(leverage)
@@ -225,7 +213,7 @@ class Elimination:
     @cached_property
     def _posterior(self) -> tuple[list[np.ndarray], np.ndarray, np.ndarray]:
         whitener = self._whitener[: self.random, : self.random]
-        loadings = self._whiten(multiply_levels(self._shrink, self.cross.between))[:, : self.random]
+        loadings = times_upper(multiply_levels(self._shrink, self.cross.between), self._whitener)[:, : self.random]
         own = [_level_products(whitener[span], f) for f, span in zip(self.others, self.design.rest_spans, strict=False)]
         return [self._shrink + _level_products(loadings, self.first), *own], loadings, whitener
 
@@ -243,7 +231,7 @@ class Elimination:
         for i, one in enumerate(factors):
             total += np.einsum("na,nab,nb->n", values[i], own[i].take(one.codes, 0), values[i])
             for j, other in enumerate(factors[i + 1 :], i + 1):
-                block = (whitener[spans[i]] if i else -loadings) @ whitener[spans[j]].T
+                block = times(whitener[spans[i]] if i else -loadings, whitener[spans[j]].T)
                 cells = block.reshape(one.levels, one.width, other.levels, other.width)[one.codes, :, other.codes]
                 total += 2 * np.einsum("na,nab,nb->n", values[i], cells, values[j])
         return total

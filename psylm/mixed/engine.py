@@ -1,11 +1,6 @@
 """psylm's own engine: from a model with random terms to its estimates."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
-
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from psylm.errors import PsylmError
 from psylm.mixed.covariance import Covariance
@@ -18,18 +13,9 @@ from psylm.mixed.laplace import Expansion, LaplacePoint
 from psylm.mixed.model import Model
 from psylm.mixed.newton import minimise
 from psylm.mixed.ordinary import OrdinaryEngine
+from psylm.mixed.products import LARGE, blas_threads
 from psylm.mixed.separation import plain_fit
-
-THREADS_ABOVE_OPERATIONS = 1e9
-
-_thread_pools = cache(ThreadpoolController)
-
-
-@contextmanager
-def blas_threads(operations: float = 0) -> Iterator[None]:
-    """Use one thread for small work: NumPy and SciPy each have a pool, and idle workers spin against each other."""
-    with _thread_pools().limit(limits=1 if operations < THREADS_ABOVE_OPERATIONS else None, user_api="blas"):
-        yield
+from psylm.mixed.starting import backfitted
 
 
 class Engine:
@@ -46,7 +32,7 @@ class Engine:
     def estimate(self, family: Family, resampled_from: Estimates | None = None) -> Estimates:
         """Fit a response. One that was resampled from a fit starts there, and gets no standard errors."""
         design, terms = self.design, self.model.random
-        with blas_threads(design.n_effects * len(self.cross.rest) ** 2):
+        with blas_threads(design.multiplications):
             try:
                 point, optimum = minimise(self.start(family, resampled_from))
                 vcov, sensitivities = (
@@ -72,14 +58,15 @@ class Engine:
     def start(self, family: Family, similar: Estimates | None = None) -> GaussianPoint | LaplacePoint:
         """Where the search begins."""
         design, offset = self.design, self.model.offset
-        if similar is None:
-            scale = 1.0 if family.name == "gaussian" else 0.5
-            covariance = Covariance.from_root(design.sizes, scale * np.eye(sum(design.sizes)))
-        else:
-            known = design.covariance(similar.relative_covariances)
-            covariance = Covariance(design.sizes, known.axes, np.maximum(known.scales, 0.05))
-        if family.name == "gaussian":
-            return GaussianPoint(design, self.cross, Response.of(design, family.values - offset), self.reml, covariance)
+        gaussian = family.name == "gaussian"
+        covariance = Covariance.from_root(design.sizes, np.eye(sum(design.sizes)) * (1.0 if gaussian else 0.5))
+        if similar:
+            covariance = design.covariance(similar.relative_covariances).at_least(0.05)
+        if gaussian:
+            response = Response.of(design, family.values - offset)
+            if not similar and design.multiplications >= LARGE:
+                covariance = backfitted(design, self.cross, response)
+            return GaussianPoint(design, self.cross, response, self.reml, covariance)
         fixed = plain_fit(self.model, family, design.fixed)
         expansion = Expansion.about(design.fixed @ fixed + offset, design, family)
         return LaplacePoint(design, family, offset, fixed, covariance, expansion)

@@ -58,12 +58,21 @@ def _ifelse(test: np.ndarray, yes: Any, no: Any) -> Any:
     return as_labels(chosen) if any(text) else chosen
 
 
-_ONE_NUMBER = {
+def _of_x(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A ufunc without its other parameters, one of which would write into the data."""
+
+    def call(x: np.ndarray) -> np.ndarray:
+        return function(x)
+
+    return call
+
+
+_ONE_NUMBER: dict[str, np.ufunc] = {
     **{"log2": np.log2, "log10": np.log10, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs},
     **{"as.numeric": np.positive, "offset": np.positive},
 }
 _NUMERIC: dict[str, Callable[..., Any]] = {
-    **{name: partial(lambda function, x: function(x), function) for name, function in _ONE_NUMBER.items()},
+    **{name: _of_x(function) for name, function in _ONE_NUMBER.items()},
     **{"pmin": lambda x, y: np.minimum(x, y), "pmax": lambda x, y: np.maximum(x, y), "log": _log, "cbind": _cbind},
     **{"scale": transforms.scale, "poly": transforms.poly, "bs": transforms.bs, "ns": transforms.ns},
 }
@@ -113,6 +122,28 @@ class Evaluator:
             cause = error if isinstance(error, PsylmError) else f"an argument does not suit ({error})."
             raise PsylmError(f"Cannot compute {variable.label}: {cause}") from error
         return value
+
+    def numbers(self, variable: Variable, value: np.ndarray | Labels | Columns, rows: np.ndarray) -> np.ndarray:
+        """A variable's value on the marked rows, as rows × width. Refuses what is no finite number there."""
+        if isinstance(value, Labels):
+            raise PsylmError(f"{variable.label} must be numeric, but is text here.")
+        values = value.matrix if isinstance(value, Columns) else value[:, None]
+        matrix = np.asarray(values if rows.all() else values[rows], dtype=float)
+        if not np.isfinite(matrix).all():
+            wrong = np.flatnonzero(rows)[~np.isfinite(matrix).all(axis=1)]
+            cells = listing(f"{name} = {self.columns[name].iloc[wrong[0]]}" for name in variable.columns)
+            raise PsylmError(
+                f"{variable.label} is infinite or undefined in {len(wrong):,} of the rows, first at index "
+                f"{self.index[wrong[0]]}, where {cells}. Correct or exclude those values."
+            )
+        return matrix
+
+    def grouping(self, variable: Variable) -> Labels:
+        """A variable as a factor, whatever its type."""
+        value = self(variable)
+        if isinstance(value, Columns):
+            raise PsylmError(f"{variable.label} has several columns and cannot be a grouping factor.")
+        return as_labels(value)
 
     def _evaluate(self, node: ast.expr) -> Any:
         match node:

@@ -120,3 +120,6 @@ class Poisson(Family):
 
     def constant(self) -> float:
         return float(2 * special.gammaln(self.values + 1).sum())
+
+
+FAMILIES: dict[str, type[Family]] = {"gaussian": Gaussian, "binomial": Binomial, "poisson": Poisson}

@@ -3,12 +3,13 @@
 import pandas as pd
 
 from psylm.errors import warn
-from psylm.mixed.engine import blas_threads, engine_for
+from psylm.mixed.engine import engine_for
 from psylm.mixed.estimates import Estimates
 from psylm.mixed.fit import Fit, Step
 from psylm.mixed.formula import Formula
 from psylm.mixed.model import Model
 from psylm.mixed.options import Options
+from psylm.mixed.products import blas_threads
 from psylm.mixed.simplification import simpler
 from psylm.mixed.specification import specify
 from psylm.mixed.variances import collapsed_components

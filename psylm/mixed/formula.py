@@ -182,7 +182,8 @@ def _bar(summand: list[str]) -> int:
 
 def _terms(tokens: list[str], variables: dict[str, Variable]) -> tuple[Term, ...]:
     """Expand the operators. formulaic does that, on stand-in names, so that it never sees a user's expression."""
-    depths, algebra, at = _depths(tokens), [], 0
+    depths, at = _depths(tokens), 0
+    algebra: list[str] = []
     while at < len(tokens):
         token, end = tokens[at], at + 1
         if _NAME.match(token) and token != ".":

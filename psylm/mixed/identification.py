@@ -44,7 +44,10 @@ def _constant_within(codes: np.ndarray, levels: int, values: np.ndarray) -> bool
 
 def check_identified(model: Model, design: Design, cross: CrossProducts) -> None:
     """Refuse variances and correlations that would leave the likelihood unchanged."""
-    for factor, span in zip(design.factors, [None, *design.rest_spans], strict=False):
+    fixed = design.rest_spans[-1]
+    between = cross.between[:, fixed]
+    with_fixed = np.vstack([between.toarray() if design.is_sparse else between, cross.rest[:, fixed]])
+    for factor, own in zip(design.factors, design.own_blocks(cross), strict=True):
         terms = [model.random[number] for number, (place, _) in design.places.items() if place is factor]
         names, group = [name for term in terms for name in term.names], terms[0].group
         described = " + ".join(map(str, terms))
@@ -55,19 +58,15 @@ def check_identified(model: Model, design: Design, cross: CrossProducts) -> None
                         f"{described} cannot be estimated: {name} does not vary within any {group}, so no {group} has "
                         "a slope for it. Leave it out of this term."
                     )
-        if span is None:
-            own, with_fixed = cross.first, cross.between[:, design.rest_spans[-1]]
-        else:
-            own = np.einsum("lalb->lab", cross.rest[span, span].reshape((factor.levels, factor.width) * 2))
-            with_fixed = cross.rest[span, design.rest_spans[-1]]
-        explained = (with_fixed * with_fixed).sum(axis=1).reshape(factor.levels, -1).sum(axis=0) / design.rows**2
+        explained = (with_fixed[factor.effects] ** 2).sum(axis=1).reshape(factor.levels, -1).sum(
+            axis=0
+        ) / design.rows**2
         if (explained > 1 - 1e-9).any():
             raise PsylmError(
                 f"{described} cannot be estimated: the fixed effects already give each {group} its own "
                 f"{names[explained.argmax()]}. Let {group} be fixed or random, not both."
             )
-        sizes = tuple(size for term in terms for size in term.block_sizes)
-        if factor.width > 1 and (open_columns := _undetermined(factor, own, sizes)):
+        if factor.width > 1 and (open_columns := _undetermined(factor, own)):
             raise PsylmError(
                 f"{described} cannot be estimated: the data leave open the variances or correlations of "
                 f"{listing(names[column] for column in open_columns)}. An effect may stand in two terms, or no {group} "
@@ -75,13 +74,13 @@ def check_identified(model: Model, design: Design, cross: CrossProducts) -> None
             )
 
 
-def _undetermined(factor: Factor, own: np.ndarray, sizes: tuple[int, ...]) -> list[int]:
+def _undetermined(factor: Factor, own: np.ndarray) -> list[int]:
     """The columns involved in a change to Σ that changes no level's ZΣZ′."""
-    a, b = Covariance.from_root(sizes, np.eye(factor.width)).entries
+    a, b = Covariance.from_root(factor.sizes, np.eye(factor.width)).entries
     flat = (own / np.maximum(np.einsum("laa->l", own), 1e-300)[:, None, None]).reshape(factor.levels, -1)
     sums = (flat.T @ flat).reshape((factor.width,) * 4)
     gram = sums[a[:, None], a, b[:, None], b] + sums[a[:, None], b, b[:, None], a]
-    sizes_of_entries = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
-    values, vectors = np.linalg.eigh(gram / np.outer(sizes_of_entries, sizes_of_entries))
+    sizes = np.sqrt(np.maximum(gram.diagonal(), 1e-300))
+    values, vectors = np.linalg.eigh(gram / np.outer(sizes, sizes))
     involved = (np.abs(vectors[:, values < 1e-13 * len(values)]) > 1e-3).any(axis=1)
     return sorted({*a[involved], *b[involved]})

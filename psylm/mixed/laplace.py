@@ -40,19 +40,25 @@ class Mode(NamedTuple):
 
 def find_mode(design: Design, family: Family, fixed_part: np.ndarray, covariance: Covariance, start: Expansion) -> Mode:
     """Penalised iteratively reweighted least squares, from the expansion of a nearby solution."""
-    expansion, spherical, best = start, None, np.inf
+    expansion, spherical, reached = start, np.zeros(design.n_effects), fixed_part
+    distance = np.inf
+
+    def penalised(spherical: np.ndarray, linear: np.ndarray) -> float:
+        return family.deviance(linear) + spherical @ spherical
+
     for _ in range(60):
         elimination = Elimination(design, expansion.cross, covariance, restricted=False)
         working = expansion.weights * (expansion.linear - fixed_part) + family.values - expansion.mean
         proposal = elimination.solve(design.turn(design.project(working), covariance.axes))[0]
         linear = fixed_part + design.expand(elimination.effects(proposal))
-        value = family.deviance(linear) + proposal @ proposal
-        if np.abs(linear - expansion.linear).max() < MODE_TOLERANCE:
-            return Mode(proposal, value, expansion, elimination)
-        while spherical is not None and value > best + 1e-10 * (1 + abs(best)):
-            proposal, linear = (proposal + spherical) / 2, (linear + expansion.linear) / 2
-            value = family.deviance(linear) + proposal @ proposal
-        expansion, spherical, best = Expansion.about(linear, design, family), proposal, value
+        previous, distance = distance, np.abs(linear - expansion.linear).max()
+        if distance < MODE_TOLERANCE or previous < distance < 1e-4:  # with huge counts, rounding sets the floor
+            return Mode(proposal, penalised(proposal, linear), expansion, elimination)
+        if distance > 0.5:  # a shorter step changes the weights too little to overshoot
+            to_beat = penalised(spherical, reached)
+            while penalised(proposal, linear) > to_beat and np.abs(linear - reached).max() > MODE_TOLERANCE:
+                proposal, linear = (proposal + spherical) / 2, (linear + reached) / 2
+        expansion, spherical, reached = Expansion.about(linear, design, family), proposal, linear
     raise np.linalg.LinAlgError("the random effects' mode was not found")
 
 
@@ -74,7 +80,7 @@ class LaplacePoint(Point):
         self,
         design: Design,
         family: Family,
-        offset: np.ndarray | float,
+        offset: np.ndarray,
         fixed: np.ndarray,
         covariance: Covariance,
         start: Expansion,

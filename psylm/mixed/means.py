@@ -15,7 +15,7 @@ from psylm.mixed.expressions import Evaluator
 from psylm.mixed.inference import ADJUSTMENTS, adjust_p_values, wald_tests
 from psylm.mixed.model import Model
 from psylm.mixed.prediction import SCALES, to_response_scale
-from psylm.mixed.values import Columns, column_value
+from psylm.mixed.values import column_value
 from psylm.tables.words import label_text
 
 Names = str | Sequence[str] | None
@@ -100,10 +100,8 @@ class Grid:
                 weights = np.eye(len(coding.levels))[[coding.levels.index(level) for level in settings[label]]]
                 values[label] = (weights if label in shown else weights.mean(axis=0, keepdims=True))[places[label]]
             else:
-                value = evaluate(model.formula.variables[label])
-                values[label] = value.matrix if isinstance(value, Columns) else np.asarray(value)[:, None]
-                if not np.isfinite(values[label]).all():
-                    raise PsylmError(f"{label} is undefined at the values asked for. Choose others with at.")
+                variable = model.formula.variables[label]
+                values[label] = evaluate.numbers(variable, evaluate(variable), np.ones(len(numbers), dtype=bool))
         rows = model.layout.matrix(values, math.prod(sizes))
         self.rows = rows.reshape(self.size, -1, rows.shape[1]).mean(axis=1)
         self.offsets = sum(

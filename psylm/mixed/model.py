@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, listing
 from psylm.mixed.contrasts import Coding
 from psylm.mixed.expressions import States
 from psylm.mixed.families import Family
@@ -91,7 +90,7 @@ class Model:
     layout: Layout
     rank: Rank
     fixed: np.ndarray
-    offset: np.ndarray | float
+    offset: np.ndarray
     random: tuple[RandomTerm, ...]
     notes: tuple[str, ...]
 
@@ -127,24 +126,11 @@ class Model:
 
 def combine_labels(parts: list[Labels]) -> tuple[np.ndarray, list[tuple[str, ...]]]:
     """The codes and levels of the combinations that occur, for labels whose every level occurs."""
-    codes, levels = parts[0].codes, [(level,) for level in parts[0].levels]
+    codes = parts[0].codes
+    levels: list[tuple[str, ...]] = [(level,) for level in parts[0].levels]
     for part in parts[1:]:
         codes, pairs = pd.factorize(codes * len(part.levels) + part.codes, sort=True)
         levels = [
             (*levels[one], part.levels[other]) for one, other in zip(*np.divmod(pairs, len(part.levels)), strict=True)
         ]
     return codes, levels
-
-
-def finite_matrix(label: str, values: np.ndarray, rows: np.ndarray, columns: Mapping[str, pd.Series]) -> np.ndarray:
-    """A numeric variable on the given rows, as rows × width. Refuses what is infinite or undefined there."""
-    matrix = np.asarray(values if rows.all() else values[rows], dtype=float)
-    matrix = matrix[:, None] if matrix.ndim == 1 else matrix
-    if not np.isfinite(matrix).all():
-        wrong = np.flatnonzero(rows)[~np.isfinite(matrix).all(axis=1)]
-        cells = listing(f"{name} = {column.iloc[wrong[0]]}" for name, column in columns.items())
-        raise PsylmError(
-            f"{label} is infinite or undefined in {len(wrong):,} of the rows, first at index "
-            f"{next(iter(columns.values())).index[wrong[0]]}, where {cells}. Correct or exclude those values."
-        )
-    return matrix

@@ -14,6 +14,7 @@ MAX_STEPS = 300
 NEAR = 1.0
 CONVERGED = 1e-7
 STALLED_BY_ROUNDING = 1e-3
+FAST = 50
 SINGULAR_SCALE = 1e-4
 
 
@@ -77,10 +78,11 @@ P = TypeVar("P", bound=Point)
 
 def minimise(point: P) -> tuple[P, Optimum]:
     """Descend from a point to a local minimum of the deviance."""
-    near = False
+    near, decrement = False, np.inf
     for _ in range(MAX_STEPS):
-        step, decrement = _newton_step(point, near)
-        if near != (decrement < NEAR):
+        previous, (step, decrement) = decrement, _newton_step(point, near)
+        # The cheap curvature serves for as long as it converges fast, but the last word is the exact one's.
+        if near != (decrement < NEAR and (near or not CONVERGED < decrement < previous / FAST)):
             near = not near
             step, decrement = _newton_step(point, near)
         better = _first_better(point, _halvings(point, step, decrement)) if decrement > CONVERGED else None

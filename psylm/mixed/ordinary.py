@@ -25,7 +25,7 @@ class OrdinaryEngine:
         from statsmodels.genmod.generalized_linear_model import GLM
         from statsmodels.regression.linear_model import OLS
 
-        offset = np.broadcast_to(self.model.offset, len(self.fixed)).astype(float)
+        offset = self.model.offset
         if family.name == "gaussian":
             result = OLS(family.values - offset, self.fixed).fit()
             check_residual(result.ssr, family.values)

@@ -8,14 +8,12 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing
 from psylm.mixed.design import Design
-from psylm.mixed.engine import blas_threads
 from psylm.mixed.estimates import Estimates
 from psylm.mixed.expressions import Evaluator, invert
 from psylm.mixed.families import Family
 from psylm.mixed.laplace import Expansion, find_mode
-from psylm.mixed.model import Model, combine_labels, finite_matrix
-from psylm.mixed.specification import grouping
-from psylm.mixed.values import Columns, as_labels
+from psylm.mixed.model import Model, combine_labels
+from psylm.mixed.products import blas_threads
 
 SCALES = ("model", "response")
 
@@ -44,7 +42,7 @@ def conditional_effects(model: Model, estimates: Estimates) -> list[Effects]:
     fixed_part = (model.fixed @ estimates.coefficients + model.offset) / sigma
     if family.name == "gaussian":
         family, fixed_part = replace(family, values=family.values - fixed_part), np.zeros_like(fixed_part)
-    with blas_threads(design.n_effects * design.rest_spans[-1].stop ** 2):
+    with blas_threads(design.multiplications):
         mode = find_mode(design, family, fixed_part, covariance, Expansion.about(fixed_part, design, family))
         modes, spreads = mode.elimination.effects(mode.spherical), mode.elimination.conditional_covariances
     effects = []
@@ -103,24 +101,19 @@ class Rows:
 
         values = {}
         for variable in variables:
-            label, value = variable.label, evaluate(variable)
+            label = variable.label
             if coding := model.codings.get(label):
-                labels = as_labels(value).take(complete)  # type: ignore[arg-type]
+                labels = evaluate.grouping(variable).take(complete)
                 if unknown := [level for level in labels.levels if level not in coding.levels]:
                     raise PsylmError(f"The fit has no level {unknown[0]!r} of {label}, only {listing(coding.levels)}.")
                 values[label] = labels.recoded(coding.levels).codes
-            elif isinstance(value, np.ndarray | Columns):
-                numbers = value.matrix if isinstance(value, Columns) else value
-                values[label] = finite_matrix(
-                    label, numbers, complete, {n: evaluate.columns[n] for n in variable.columns}
-                )
             else:
-                raise PsylmError(f"{label} was numeric in the fit, but is text here.")
+                values[label] = evaluate.numbers(variable, evaluate(variable), complete)
         count, grouped = int(complete.sum()), []
         fixed_part = model.rank.reduce(model.layout.matrix(values, count)) @ estimates.coefficients
         fixed_part += sum(values[label][:, 0] for label in formula.offsets)
         for term in terms:
-            parts = [grouping(evaluate, formula.variables[label]).take(complete) for label in term.part.group]
+            parts = [evaluate.grouping(formula.variables[label]).take(complete) for label in term.part.group]
             codes, levels = combine_labels(parts)
             numbers_in_fit = {level: number for number, level in enumerate(term.levels)}
             fitted_levels = np.array([numbers_in_fit.get(level, -1) for level in levels], dtype=int)

@@ -70,7 +70,7 @@ def _as_numbers(model: Model) -> tuple[str, dict[str, np.ndarray], list[list[str
     family = model.family
     columns = {f"x{number}": column for number, column in enumerate(model.fixed.T)}
     terms, blocks = ["0", *columns, "offset(shift)"], []
-    columns |= {"y": family.values, "others": family.trials - family.values, "shift": model.offset + 0 * family.values}
+    columns |= {"y": family.values, "others": family.trials - family.values, "shift": model.offset}
     for number, term in enumerate(model.random):
         names = [f"z{number}_{column}" for column in range(len(term.names))]
         columns |= {f"g{number}": term.codes.astype(np.int32), **dict(zip(names, term.values.T, strict=True))}
@@ -83,8 +83,8 @@ def _run(formula: str, columns: dict[str, np.ndarray], family: str, reml: bool) 
     try:
         with contextlib.redirect_stdout(io.StringIO()):
             import polars
+            import rpy2.robjects as robjects
             from pymer4 import tidystats
-            from rpy2 import robjects
             from rpy2.rinterface_lib import callbacks, embedded
     except Exception as error:  # rpy2 fails in many ways where R or one of its packages is missing
         raise PsylmError(f'engine="pymer4" needs R and pymer4, which did not load ({error}). Run: {INSTALL}') from error

@@ -1,6 +1,7 @@
 """Which columns of a model matrix repeat earlier ones, and which hypotheses can be tested all the same."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -33,7 +34,8 @@ class Rank:
         # A column's size is taken about its mean, so that a time stamp does not pass for the intercept.
         sizes = np.linalg.norm(whole[int(has_intercept) :], axis=0)
         least = np.maximum(TOLERANCE * sizes, 1e-12 * np.linalg.norm(whole, axis=0))
-        kept, root = np.arange(width), whole
+        kept = np.arange(width)
+        root: Any = whole
         while (small := np.abs(root.diagonal()) <= least[kept]).any():
             kept = np.delete(kept, small.argmax())
             root = np.linalg.qr(whole[:, kept], mode="r")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, listing
-from psylm.mixed.families import Binomial, Family, Gaussian, Poisson
+from psylm.mixed.families import FAMILIES, Family
 from psylm.mixed.values import Labels, numerals_as_text
 
 
@@ -39,7 +39,7 @@ def make_family(name: str, label: str, response: np.ndarray | Labels, index: pd.
     share = values / trials
     if share.min() == share.max() and (response.shape[1] == 1 or share[0] in (0, 1)):
         raise PsylmError(f"The response {label} is the same in every row, so there is nothing to explain.")
-    return {"gaussian": Gaussian, "binomial": Binomial, "poisson": Poisson}[name](values, trials), notes
+    return FAMILIES[name](values, trials), notes
 
 
 def check_residual(squares: float, values: np.ndarray) -> None:

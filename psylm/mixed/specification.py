@@ -9,9 +9,9 @@ import pandas as pd
 from psylm.errors import PsylmError, listing, suggestion
 from psylm.mixed.contrasts import Coding, Contrasts, code_factor
 from psylm.mixed.expressions import Evaluator, States
-from psylm.mixed.formula import Formula, RandomPart, Variable
+from psylm.mixed.formula import Formula, RandomPart
 from psylm.mixed.limits import check_memory
-from psylm.mixed.model import Model, RandomTerm, combine_labels, finite_matrix
+from psylm.mixed.model import Model, RandomTerm, combine_labels
 from psylm.mixed.rank import Rank
 from psylm.mixed.responses import make_family
 from psylm.mixed.terms import Layout, count_columns
@@ -25,12 +25,8 @@ def specify(formula: Formula, data: pd.DataFrame, family: str, contrasts: Contra
     used, notes = _complete_rows(evaluate.missing)
     rows = int(used.sum())
 
-    def numbers(variable: Variable, value: np.ndarray | Columns) -> np.ndarray:
-        values = value.matrix if isinstance(value, Columns) else value
-        return finite_matrix(variable.label, values, used, {name: evaluate.columns[name] for name in variable.columns})
-
     outcome = evaluate(formula.response)
-    response = outcome.take(used) if isinstance(outcome, Labels) else numbers(formula.response, outcome)
+    response = outcome.take(used) if isinstance(outcome, Labels) else evaluate.numbers(formula.response, outcome, used)
     distribution, response_notes = make_family(family, formula.response.label, response, data.index[used])
 
     factors: dict[str, Labels] = {}
@@ -42,13 +38,12 @@ def specify(formula: Formula, data: pd.DataFrame, family: str, contrasts: Contra
             factors[label] = _checked_factor(label, as_labels(value), used, data.index)
             values[label] = factors[label].codes
         else:
-            values[label] = numbers(formula.variables[label], value)
+            values[label] = evaluate.numbers(formula.variables[label], value, used)
             suffixes[label] = value.suffixes if isinstance(value, Columns) else ("",)
-    offset = sum(
-        numbers(variable, evaluate(variable))[:, 0] for variable in map(formula.variables.get, formula.offsets)
-    )  # type: ignore[arg-type]
+    offsets = [formula.variables[label] for label in formula.offsets]
+    offset = sum((evaluate.numbers(variable, evaluate(variable), used)[:, 0] for variable in offsets), np.zeros(rows))
     groups = {
-        group: combine_labels([grouping(evaluate, formula.variables[label]).take(used) for label in group])
+        group: combine_labels([evaluate.grouping(formula.variables[label]).take(used) for label in group])
         for group in {part.group for part in formula.random}
     }
     _check_size(
@@ -71,14 +66,6 @@ def specify(formula: Formula, data: pd.DataFrame, family: str, contrasts: Contra
         formula, evaluate.columns, used, states, distribution, layout, rank, matrix, offset, random,
         (*response_notes, *notes),
     )  # fmt: skip
-
-
-def grouping(evaluate: Evaluator, variable: Variable) -> Labels:
-    """A variable as the labels of a grouping factor."""
-    value = evaluate(variable)
-    if isinstance(value, Columns):
-        raise PsylmError(f"{variable.label} has several columns and cannot be a grouping factor.")
-    return as_labels(value)
 
 
 def _complete_rows(missing: Mapping[str, np.ndarray]) -> tuple[np.ndarray, list[str]]:

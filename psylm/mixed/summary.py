@@ -28,12 +28,9 @@ def format_p(p: float) -> str:
 def format_table(columns: dict[str, list[str]], left: int = 1) -> list[str]:
     """Lines of a table whose first `left` columns are aligned left and the others right."""
     widths = [max(map(len, [header, *cells])) for header, cells in columns.items()]
-    aligns = [str.ljust] * left + [str.rjust] * len(columns)
+    formats = [f"{'<' if number < left else '>'}{width}" for number, width in enumerate(widths)]
     rows = [tuple(columns), *zip(*columns.values(), strict=True)]
-    return [
-        ("  " + "  ".join(align(*cell) for align, *cell in zip(aligns, row, widths, strict=False))).rstrip()
-        for row in rows
-    ]
+    return ["  " + "  ".join(map(format, row, formats)).rstrip() for row in rows]
 
 
 def format_tests(table: pd.DataFrame) -> dict[str, list[str]]:

@@ -45,7 +45,8 @@ def run_demo(folder: Path, model: str, seed: int, announce: Callable[[str], None
         Section(
             "Design",
             [
-                f"48 simulated readers read 24 items in a Latin square, among 48 fillers. They slow by {planted}, with spillover."
+                "48 simulated readers read 24 items in a Latin square, among 48 fillers.",
+                f"They slow by {planted}, with spillover.",
             ],
         ),
         Section(

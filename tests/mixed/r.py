@@ -1,6 +1,7 @@
 """Live R as a reference: lme4, lmerTest and emmeans, run on tables and R code that the caller gives."""
 
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -23,7 +24,7 @@ out <- list()
 
 
 def run_r(tables, expressions, setup=""):
-    """Each R expression's value, or its error's text. The tables are variables, and their factors have centred codes."""
+    """Each R expression's value, or its error's text. The tables are variables; their factors have centred codes."""
     lines = [PRELUDE, *(f'{name} <- load_table("{name}")' for name in tables), setup]
     lines += [f"out[[{number}]] <- attempt({{{code}}})" for number, code in enumerate(expressions.values(), 1)]
     lines.append('write_json(out, "out.json", auto_unbox = TRUE, digits = I(15), na = "null", force = TRUE)')
@@ -31,7 +32,8 @@ def run_r(tables, expressions, setup=""):
         for name, table in tables.items():
             table.to_csv(Path(folder, f"{name}.csv"), index=False)
         Path(folder, "script.R").write_text("\n".join(lines))
-        done = subprocess.run(["Rscript", "script.R"], cwd=folder, capture_output=True, text=True)
+        environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+        done = subprocess.run(["Rscript", "script.R"], cwd=folder, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         values = json.loads(Path(folder, "out.json").read_text())
     tidy = (pd.DataFrame(v) if isinstance(v, list) and v and isinstance(v[0], dict) else v for v in values)

@@ -54,8 +54,9 @@ CONTRASTS = {
 }  # fmt: skip
 SETUP = f"""
 library(emmeans); emm_options(lmer.df = "satterthwaite", lmerTest.limit = Inf)
-report <- function(fit) list(names = I(names(fixef(fit))), coefs = unname(coef(summary(fit))), deviance = -2 * logLik(fit)[1],
-  anova = if (isLMM(fit)) unname(as.matrix(anova(fit)[, 3:6])), predicted = predict(fit, fresh, allow.new.levels = TRUE))
+report <- function(fit) list(names = I(names(fixef(fit))), coefs = unname(coef(summary(fit))),
+  deviance = -2 * logLik(fit)[1], anova = if (isLMM(fit)) unname(as.matrix(anova(fit)[, 3:6])),
+  predicted = predict(fit, fresh, allow.new.levels = TRUE))
 main <- lmer({MAIN}, study, control = tight)
 """
 

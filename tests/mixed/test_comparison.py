@@ -62,7 +62,7 @@ def test_as_many_rows_are_not_the_same_rows(index, study):
         data.index if index == "unique" else data.item
     )
     formulas = "y ~ x + (1 | subject)", "y ~ z + (1 | subject)"
-    with pytest.raises(PsylmError, match='different rows.*rows="common"'):
+    with pytest.raises(PsylmError, match=r'different rows.*rows="common"'):
         compare(data, *formulas, test="none")
     common = compare(data, *formulas, test="none", rows="common")
     assert common.table.equals(compare(data.iloc[2:], *formulas, test="none").table)

@@ -214,7 +214,7 @@ def test_bootstrap_of_generalised_and_ordinary_models(study):
         (lambda fit, rows: fit.contrast([1, -1]), "each of the 7 coefficients"),
         (lambda fit, rows: fit.contrast({"aq": 1}, by="b"), "not to weights"),
         (lambda fit, rows: fit.predict(rows.assign(a="s")), "no level 's' of a"),
-        (lambda fit, rows: fit.predict(rows.assign(x="high")), "x was numeric"),
+        (lambda fit, rows: fit.predict(rows.assign(x="high")), "x must be numeric"),
         (lambda fit, rows: fit.predict(rows.drop(columns="item")), "'item'"),
         (lambda fit, rows: fit.bootstrap(10), "at least n=40"),
     ],

@@ -4,6 +4,7 @@ import difflib
 import importlib
 import warnings
 from collections.abc import Collection, Iterable
+from numbers import Integral
 from types import ModuleType
 
 
@@ -39,6 +40,13 @@ def check_option(parameter: str, value: object, allowed: Collection[object]) -> 
     """Refuse a value that is not one of a parameter's named choices."""
     if value not in list(allowed):
         raise PsylmError(f"{parameter} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
+
+
+def whole_number(parameter: str, value: object, least: int) -> int:
+    """Refuse a value that is not a whole number of at least `least`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise PsylmError(f"{parameter} must be a whole number, {least} or more, not {value!r}.")
+    return int(value)
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:

@@ -35,7 +35,8 @@ def bootstrap(model: Model, estimates: Estimates, reml: bool, n: int, seed: int,
         for random in np.random.default_rng(seed).spawn(n):
             advance(1)
             try:
-                refit = engine.estimate(replace(model.family, values=rows.draw(estimates, [], random)), estimates)
+                response = replace(model.family, values=rows.draw(estimates, [], random))
+                refit = engine.estimate(response, estimates, tests=False)
             except PsylmError:
                 continue
             if not refit.unconverged:

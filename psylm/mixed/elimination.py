@@ -114,9 +114,8 @@ class Elimination:
     @cached_property
     def _loadings(self) -> tuple[np.ndarray, np.ndarray]:
         """H, for the first factor and for the others."""
-        return times_upper(self._first_reduced[1], self._whitener), times_upper(
-            self.reduced[: self.random], self._whitener
-        )
+        first, others = self._first_reduced[1], self.reduced[: self.random]
+        return times_upper(first, self._whitener), times_upper(others, self._whitener)
 
     @cached_property
     def _first_leverage(self) -> np.ndarray:

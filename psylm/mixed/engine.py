@@ -29,15 +29,13 @@ class Engine:
             self.cross = self.design.cross_products()
             check_identified(model, self.design, self.cross)
 
-    def estimate(self, family: Family, resampled_from: Estimates | None = None) -> Estimates:
-        """Fit a response. One that was resampled from a fit starts there, and gets no standard errors."""
+    def estimate(self, family: Family, similar: Estimates | None = None, *, tests: bool = True) -> Estimates:
+        """Fit a response, starting from the estimates for a `similar` one. Without `tests`, `vcov` is NaN."""
         design, terms = self.design, self.model.random
         with blas_threads(design.multiplications):
             try:
-                point, optimum = minimise(self.start(family, resampled_from))
-                vcov, sensitivities = (
-                    (self.design.to_coefficients * np.nan, None) if resampled_from else point.uncertainty()
-                )
+                point, optimum = minimise(self.start(family, similar))
+                vcov, sensitivities = point.uncertainty() if tests else (design.to_coefficients * np.nan, None)
             except np.linalg.LinAlgError as error:
                 raise PsylmError(f"The model cannot be computed: {error}. Look for extreme values.") from error
         back, columns = design.to_coefficients, [design.places[number][1] for number in range(len(terms))]

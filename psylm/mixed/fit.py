@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, check_option
+from psylm.errors import PsylmError, check_option, whole_number
 from psylm.mixed import means, variances
 from psylm.mixed.bootstrap import bootstrap
 from psylm.mixed.contrasts import Hypotheses
@@ -247,8 +247,7 @@ class Fit:
             groups: "new" draws new random effects for every level; "fitted" keeps those that the fit knows.
         """
         check_option("groups", groups, ("new", "fitted"))
-        if not isinstance(n, int | np.integer) or n < 1:
-            raise PsylmError(f"n must be a positive whole number, not {n!r}.")
+        whole_number("n", n, 1)
         rows, known = self._rows(data, totals=True), self._effects if groups == "fitted" else []
         draws = [rows.draw(self.estimates, known, random) for random in np.random.default_rng(seed).spawn(n)]
         return rows.spread(np.column_stack(draws))

@@ -19,8 +19,8 @@ class OrdinaryEngine:
         self.model, self.back = model, model.rank.orthogonaliser(len(model.fixed))
         self.fixed = model.fixed @ self.back
 
-    def estimate(self, family: Family, resampled_from: Estimates | None = None) -> Estimates:
-        """Fit a response."""
+    def estimate(self, family: Family, similar: Estimates | None = None, *, tests: bool = True) -> Estimates:
+        """Fit a response. The other arguments save time in `Engine`, and here there is none to save."""
         from statsmodels.genmod import families
         from statsmodels.genmod.generalized_linear_model import GLM
         from statsmodels.regression.linear_model import OLS

@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 import regex
 
-from psylm.errors import PsylmError, check_option, listing, suggestion, warn
+from psylm.errors import PsylmError, check_option, listing, suggestion, warn, whole_number
 from psylm.scoring.passages import Source, gather
-from psylm.scoring.protocol import whole_number
 from psylm.tables.texts import Variants, displayed_words
 from psylm.tables.words import require_columns, with_columns
 

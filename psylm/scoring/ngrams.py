@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError
+from psylm.errors import PsylmError, whole_number
 from psylm.scoring.alignment import offsets, ranges, sums
 from psylm.scoring.passages import gather
-from psylm.scoring.protocol import Model, Options, Prediction, Text, whole_number
+from psylm.scoring.protocol import Model, Options, Prediction, Text
 from psylm.scoring.vocabulary import Vocabulary, split_word
 from psylm.tables.text import read_text
 

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import regex
 
-from psylm.errors import PsylmError, check_option
+from psylm.errors import PsylmError, check_option, whole_number
 
 Prediction = Mapping[str, Any]
 States = Mapping[int, np.ndarray]
@@ -84,13 +84,6 @@ class Options:
             if not -count <= layer < count:
                 raise PsylmError(f"There is no layer {layer}: this model has layers 0 (the embedding) to {count - 1}.")
         return sorted({layer % count for layer in self.layers or range(count)})
-
-
-def whole_number(parameter: str, value: object, least: int) -> int:
-    """Refuse a value that is not a whole number of at least `least`."""
-    if not isinstance(value, int | np.integer) or value < least:
-        raise PsylmError(f"{parameter} must be a whole number, {least} or more, not {value!r}.")
-    return int(value)
 
 
 class Model:

@@ -10,12 +10,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, check_option, listing, suggestion
+from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
 from psylm.progress import progress
 from psylm.scoring.cache import Cache, digest
 from psylm.scoring.loading import as_model
 from psylm.scoring.passages import Passages, Source, gather
-from psylm.scoring.protocol import Model, Options, Prediction, Text, whole_number
+from psylm.scoring.protocol import Model, Options, Prediction, Text
 from psylm.tables.texts import Variants
 from psylm.tables.words import with_columns
 

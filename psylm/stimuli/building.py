@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, suggestion, warn
-from psylm.scoring.protocol import whole_number
+from psylm.errors import PsylmError, suggestion, warn, whole_number
 from psylm.stimuli.predictions import WHOLE_TEXT, parse_prediction
 from psylm.stimuli.sheets import read_items
 from psylm.stimuli.templating.conditions import cross

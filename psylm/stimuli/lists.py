@@ -11,8 +11,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, check_option, listing
-from psylm.scoring.protocol import whole_number
+from psylm.errors import PsylmError, check_option, listing, whole_number
 from psylm.stimuli.items import FILLER, PRACTICE, Text, between_item_sets, combine, rows_of, split_texts
 from psylm.stimuli.ordering import Constraints, Kind, Undecided, fillers_short, find_order, run_counts
 from psylm.tables.words import key_text, provenance, with_columns, word_ids

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, suggestion
+from psylm.errors import PsylmError, suggestion, whole_number
 from psylm.scoring.lexical import add_lexical
-from psylm.scoring.protocol import whole_number
 from psylm.stimuli.items import Text, between_item_sets, names_of, rows_of, split_texts
 from psylm.tables.words import provenance, require_columns
 

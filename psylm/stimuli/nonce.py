@@ -10,8 +10,7 @@ from typing import NamedTuple
 import pandas as pd
 import regex
 
-from psylm.errors import PsylmError
-from psylm.scoring.protocol import whole_number
+from psylm.errors import PsylmError, whole_number
 from psylm.stimuli.differences import letters
 from psylm.stimuli.handwritten import Word, word_table
 from psylm.stimuli.treebanks import Features, Sentence, Token, read_treebank

@@ -1,4 +1,4 @@
-"""Universal Dependencies treebanks, as far as stimuli need them."""
+"""Dependency treebanks in the CoNLL-U format."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,8 @@ import conllu
 
 from psylm.errors import PsylmError
 from psylm.tables.text import read_text
+
+ENDINGS = (".conllu", ".conllx", ".conll")
 
 Features = tuple[tuple[str, str], ...]
 
@@ -21,6 +23,8 @@ class Token(NamedTuple):
     number: str  # "" if it has none
     head: int | None  # a place among the sentence's tokens, from 0
     fused: bool  # part of a written word such as French "du"
+    relation: str
+    tag: str  # the language's own part of speech, such as Penn's VBD; "" if it has none
 
 
 class Sentence(NamedTuple):
@@ -29,6 +33,7 @@ class Sentence(NamedTuple):
     written: list[
         tuple[slice, str | None, bool]
     ]  # tokens, their spelling if they are fused, and whether a space follows
+    place: str  # the file and line at which it begins
 
     def displayed(self, forms: Sequence[str]) -> Iterator[tuple[str, slice]]:
         """The words between spaces if the tokens had these forms, each with its tokens."""
@@ -40,19 +45,27 @@ class Sentence(NamedTuple):
                 word, start = "", span.stop
 
 
+def treebank_files(source: str | Path | Sequence[str | Path], endings: Sequence[str]) -> list[Path]:
+    """The files that were named, with each folder replaced by its files of these endings, packed or not."""
+    paths = []
+    for given in (Path(name).expanduser() for name in ([source] if isinstance(source, str | Path) else source)):
+        inside = sorted(given.glob("[!.]*")) if given.is_dir() else None
+        found = [path for path in inside or () if path.name.lower().removesuffix(".gz").endswith(tuple(endings))]
+        if inside is not None and not found:
+            raise PsylmError(f"{given} holds no file that ends in {' or '.join(endings)}, with or without .gz.")
+        paths += found or [given]
+    return paths
+
+
 def read_treebank(source: str | Path | Sequence[str | Path]) -> list[Sentence]:
     """The sentences of CoNLL-U files, or of a folder of them."""
     sentences = []
-    for given in map(Path, [source] if isinstance(source, str | Path) else source):
-        paths = sorted(given.glob("*.conllu")) + sorted(given.glob("*.conllu.gz")) if given.is_dir() else [given]
-        if not paths:
-            raise PsylmError(f"{given} holds no file that ends in .conllu or .conllu.gz.")
-        for path in paths:
-            lines = enumerate(read_text(path).split("\n"), 1)
-            for filled, block in itertools.groupby(lines, lambda line: bool(line[1].strip())):
-                numbers, rows = zip(*block, strict=True)
-                if filled and not all(row.startswith("#") for row in rows):
-                    sentences.append(_sentence("\n".join(rows), f"{path.name}, line {numbers[0]}"))
+    for path in treebank_files(source, ENDINGS):
+        lines = enumerate(read_text(path).split("\n"), 1)
+        for filled, block in itertools.groupby(lines, lambda line: bool(line[1].strip())):
+            numbers, rows = zip(*block, strict=True)
+            if filled and not all(row.startswith("#") for row in rows):
+                sentences.append(_sentence("\n".join(rows), f"{path.name}, line {numbers[0]}"))
     return sentences
 
 
@@ -75,7 +88,7 @@ def _sentence(block: str, place: str) -> Sentence:
         reason = "a line has fewer than ten columns" if isinstance(error, KeyError) else error
         raise PsylmError(f"{place}: this sentence is not in CoNLL-U format ({reason}). Correct it.") from error
     tokens = [_token(word, spelling is not None) for span, spelling, _ in written for word in words[span]]
-    return Sentence(parsed.metadata.get("sent_id") or place, tokens, written)
+    return Sentence(parsed.metadata.get("sent_id") or place, tokens, written, place)
 
 
 def _token(word: conllu.Token, fused: bool) -> Token:
@@ -84,4 +97,5 @@ def _token(word: conllu.Token, fused: bool) -> Token:
         features |= {"Number": "Plur", "Person": "3"}
     head = word["head"] - 1 if word["head"] else None
     number = features.get("Number", "")
-    return Token(word["form"], word["lemma"], word["upos"], tuple(sorted(features.items())), number, head, fused)
+    described = (word["form"], word["lemma"], word["upos"], tuple(sorted(features.items())))
+    return Token(*described, number, head, fused, word["deprel"], word["xpos"] or "")

@@ -78,7 +78,9 @@ _NUMERIC: dict[str, Callable[..., Any]] = {
 }
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **_NUMERIC,
-    **{"I": lambda x: x, "c": lambda *values: list(values), "ifelse": _ifelse},
+    "I": lambda x: x,
+    "c": lambda *values: list(values),
+    "ifelse": _ifelse,
     **{"factor": _factor, "as.factor": _factor, "relevel": _relevel},
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {

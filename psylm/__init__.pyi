@@ -43,3 +43,4 @@ from .tables.plausibility import lag_profile as lag_profile
 from .tables.reading import read_table as read_table
 from .tables.writing import write_table as write_table
 from . import theories as theories
+from .study.robustness import robustness as robustness

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri, stdtrit
 
 from psylm.errors import PsylmError
-from psylm.humans.responses import as_names, group_means, numbers, ratio
+from psylm.tables.columns import as_names, group_means, numbers, ratio
 from psylm.tables.words import first_rows, group_codes, require_columns
 
 

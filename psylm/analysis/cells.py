@@ -5,8 +5,8 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing, suggestion, warn
 from psylm.humans.effects import select_levels
-from psylm.humans.responses import ratio
 from psylm.stimuli.predictions import WHOLE_TEXT, Cell, Prediction
+from psylm.tables.columns import ratio
 from psylm.tables.words import first_rows, group_codes, key_text, locate
 
 

@@ -11,9 +11,9 @@ from psylm.analysis.cells import Cells
 from psylm.analysis.measures import Scores, measure_words
 from psylm.analysis.sources import Formulas, Suite, load_suite, predictions_of
 from psylm.errors import PsylmError, check_option, listing, warn
-from psylm.humans.responses import as_names
 from psylm.humans.suites import BlimpMethod
 from psylm.stimuli.predictions import Prediction
+from psylm.tables.columns import as_names
 from psylm.tables.words import RESERVED, first_rows, group_codes, key_text, provenance
 
 TIE = 1e-4  # nats: single precision lets the same word in the same context differ by nearly this much

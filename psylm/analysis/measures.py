@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, listing
-from psylm.humans.responses import group_means, numbers
+from psylm.tables.columns import group_means, numbers
 from psylm.tables.words import provenance, require_columns
 
 NATS_PER_UNIT = {"bits": math.log(2), "nats": 1.0}

@@ -10,11 +10,11 @@ import pandas as pd
 from psylm.errors import PsylmError, suggestion
 from psylm.humans.catalogue import fetch_dataset, load_dataset
 from psylm.humans.manifests import bundled_names, read_manifest
-from psylm.humans.responses import as_names
 from psylm.humans.suites import BlimpMethod, read_blimp, read_marvin_linzen, read_suite
 from psylm.stimuli.building import build
 from psylm.stimuli.predictions import Prediction, parse_prediction
 from psylm.tables.bundled import bundled
+from psylm.tables.columns import FILLER, PRACTICE, as_names
 from psylm.tables.reading import read_table
 from psylm.tables.text import read_text
 from psylm.tables.words import group_codes, key_text, provenance, require_columns
@@ -54,7 +54,7 @@ def predictions_of(words: pd.DataFrame, stated: Formulas | None) -> dict[str, di
         raise PsylmError('predictions maps names to formulas, as in {"cost": "verb[object] > verb[subject]"}.')
     designs, experiments = _designs(words), list(key_text(words["experiment"]).unique())
     found: dict[str, dict[str, Prediction]] = {}
-    for experiment in [name for name in experiments if name not in ("filler", "practice")]:
+    for experiment in [name for name in experiments if name not in (FILLER, PRACTICE)]:
         for name, formula in (stated or designs.get(experiment, {}).get("predictions", {})).items():
             try:
                 found.setdefault(experiment, {})[name] = parse_prediction(formula)

@@ -38,6 +38,14 @@ def build(
     export: Annotated[str | None, Option(help="jspsych, pcibex, linger, psychopy, csv or xlsx.")] = None,
     to: Annotated[Path | None, Option(help="The folder for --export.")] = None,
     instructions: Annotated[Path | None, Option(help="A text file with the opening page.")] = None,
+    message: Annotated[Names, Option(help="Reword a message, as in thanks=Merci. Repeat for several.")] = None,
+    choice: Annotated[Names, Option(help="An answer, or answer=label, as in yes=oui. Repeat for each.")] = None,
+    keys: Annotated[str | None, Option(help="A letter for each choice. By default fj.")] = None,
+    feedback: Annotated[str | None, Option(help="Where mistakes are pointed out: practice, always or never.")] = None,
+    gap: Annotated[int | None, Option(help="The blank time before each text, in ms.")] = None,
+    font: Annotated[str | None, Option(help="The font family of the texts.")] = None,
+    direction: Annotated[str | None, Option(help="ltr or rtl. By default each text's script decides.")] = None,
+    spaces: Annotated[str | None, Option(help="Between words: always or never. By default by script.")] = None,
     break_every: Annotated[int | None, Option(help="Offer a break after this many trials.")] = None,
     results: Annotated[str | None, Option(help="For jsPsych: download, jatos or an address to post to.")] = None,
     completion_url: Annotated[str | None, Option(help="Where participants go at the end.")] = None,
@@ -56,10 +64,14 @@ def build(
 
     ordering = _given(lists=lists, spacing=spacing, separators=separators, opening=opening)
     ordering |= _given(max_condition_run=max_condition_run, max_answer_run=max_answer_run)
-    running = _given(instructions=instructions and read_text(instructions), break_every=break_every, results=results)
+    running = _given(instructions=instructions and read_text(instructions), results=results)
+    running |= _given(keys=keys, feedback=feedback, gap=gap, font=font, direction=direction, spaces=spaces)
+    running |= _given(break_every=break_every)
     running |= _given(completion_url=completion_url, jspsych_folder=jspsych_folder)
     for option, value, partner, needed in (
         *((name, True, "--export RUNNER", export) for name in running),
+        ("message", message, "--export RUNNER", export),
+        ("choice", choice, "--export RUNNER", export),
         ("to", to, "--export RUNNER", export),
         ("export", export, "--to FOLDER", to),
         ("on", on, "--match N", match),
@@ -69,6 +81,9 @@ def build(
     ):
         if value is not None and needed is None:
             raise psylm.PsylmError(f"--{option.replace('_', '-')} needs {partner}.")
+    if bare := [text for text in message or () if "=" not in text]:
+        raise psylm.PsylmError(f"--message needs a name and a text, as in thanks=Merci, not {bare[0]!r}.")
+    running |= _given(messages=_pairs(message), choices=_pairs(choice))
     if not sources:
         return _print_templates()
     for source in filter(None, (*sources, fillers, practice, instructions)):
@@ -108,6 +123,12 @@ def build(
 
 def _given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _pairs(options: Names) -> dict[str, str] | None:
+    """NAME=TEXT by name. A name alone is its own text."""
+    parts = (option.partition("=") for option in options or ())
+    return {name: text if equals else name for name, equals, text in parts} or None
 
 
 def _load(source: str, items: int | None, seed: int, **options: Any) -> Any:

@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from psylm.errors import PsylmError, listing, suggestion
 from psylm.humans.lags import earlier_rows
-from psylm.humans.responses import factor_columns, numbers
+from psylm.humans.responses import factor_columns
+from psylm.tables.columns import numbers
 from psylm.tables.words import group_codes, key_text, require_columns, trial_keys
 
 Milliseconds = Annotated[float, Field(ge=0)]

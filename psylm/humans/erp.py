@@ -10,7 +10,7 @@ from scipy.special import fdtrc
 
 from psylm.errors import PsylmError, check_option, listing, suggestion, warn
 from psylm.humans.recordings import MICROVOLTS, Recording, Unit, recordings
-from psylm.humans.responses import as_names
+from psylm.tables.columns import as_names
 from psylm.tables.joining import join
 from psylm.tables.words import group_codes, key_text, locate, require_columns, trial_keys, with_columns
 

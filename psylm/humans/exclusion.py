@@ -8,8 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from psylm.errors import PsylmError, check_option, listing, warn
-from psylm.humans.responses import as_names, ratio
 from psylm.humans.rules import RULES, Scope, check_rules, takes_subjects, takes_trials
+from psylm.tables.columns import as_names, ratio
 from psylm.tables.words import first_rows, group_codes, provenance, require_columns, trial_keys
 
 ANSWERS = ("correct", "question_rt")

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, check_option
-from psylm.humans.responses import as_names, numbers
+from psylm.tables.columns import as_names, numbers
 from psylm.tables.words import group_codes, locate, require_columns, trial_keys, with_columns
 
 

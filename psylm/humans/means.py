@@ -11,7 +11,8 @@ from scipy.special import stdtrit
 
 from psylm.errors import PsylmError, check_option
 from psylm.humans.exclusion import warn_of_excluded_subjects
-from psylm.humans.responses import as_names, factor_columns, group_means, has_parts, numbers, ratio
+from psylm.humans.responses import factor_columns, has_parts
+from psylm.tables.columns import as_names, group_means, numbers, ratio
 from psylm.tables.words import first_rows, group_codes, provenance, require_columns, trial_keys
 
 TRIAL_RESPONSES = ("correct", "question_rt", "correct_raw", "question_rt_raw")

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, import_extra, listing, suggestion
-from psylm.humans.responses import numbers
+from psylm.tables.columns import numbers
 from psylm.tables.reading import read_table, standard_names
 from psylm.tables.words import TRIAL_KEYS, first_rows, group_codes, locate, require_columns
 

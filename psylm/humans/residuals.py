@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, check_option, listing, suggestion, warn
-from psylm.humans.responses import as_names, group_means, is_practice, logarithms, numbers
+from psylm.humans.responses import is_practice
+from psylm.tables.columns import as_names, group_means, logarithms, numbers
 from psylm.tables.words import first_rows, group_codes, require_columns, with_columns
 
 

@@ -9,7 +9,8 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from psylm.errors import PsylmError, listing, suggestion, warn
-from psylm.humans.responses import group_means, has_parts, is_practice, logarithms, numbers
+from psylm.humans.responses import has_parts, is_practice
+from psylm.tables.columns import group_means, logarithms, numbers
 from psylm.tables.words import TRIAL_KEYS, first_rows, group_codes, key_text, locate, require_columns, trial_keys
 
 MAD_TO_SD = 1.4826  # makes the median absolute deviation estimate a normal distribution's SD

@@ -13,11 +13,12 @@ from psylm.humans.runners.factors import with_factors
 from psylm.humans.runners.ibex import read_ibex
 from psylm.humans.runners.jspsych import read_jspsych
 from psylm.humans.runners.linger import read_linger
-from psylm.humans.runners.log import QUESTION_COLUMNS, Findings, present
+from psylm.humans.runners.log import Findings, present
 from psylm.humans.runners.naming import Naming
 from psylm.humans.runners.sources import find_sources
 from psylm.humans.runners.tabular import read_tables
 from psylm.humans.runners.units import MILLISECONDS, in_milliseconds
+from psylm.tables.columns import QUESTION_COLUMNS
 from psylm.tables.words import TEXT_KEYS, provenance, word_ids
 
 READERS = {"ibex": read_ibex, "jspsych": read_jspsych, "linger": read_linger, "table": read_tables}
@@ -80,7 +81,9 @@ def read_spr(
     words = assembly.with_subjects(words, log, findings)
     words = in_milliseconds(words, log, unit, findings)
     words = assembly.with_trial_numbers(words, log, findings)
-    words = assembly.with_lists(words, findings)
+    list_logged = "list" in words and words["list"].notna().any()
+    if not list_logged:
+        words = assembly.with_lists(words, findings)
     check_import(words, log, findings)
 
     if "item" in words and "word_id" not in words:
@@ -93,6 +96,7 @@ def read_spr(
         "format": log.format,
         "files": len(sources),
         "submissions": len(log.submissions),
+        "list": "logged" if list_logged else "inferred",
         "columns": {name: listing(logged, most=3) for name, logged in naming.sources.items()},
         "warnings": findings.shown_warnings(),
         "notes": findings.notes,

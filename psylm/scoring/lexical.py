@@ -12,6 +12,7 @@ import regex
 
 from psylm.errors import PsylmError, check_option, listing, suggestion, warn, whole_number
 from psylm.scoring.passages import Source, gather
+from psylm.tables.columns import as_names
 from psylm.tables.texts import Variants, displayed_words
 from psylm.tables.words import require_columns, with_columns
 
@@ -55,12 +56,14 @@ def add_lexical(
         1      dog       3       5.1         False
         2  barked.       7       2.8          True
     """
-    lags, columns = whole_number("lags", lags, 0), [columns] if isinstance(columns, str) else columns
+    lags, columns = whole_number("lags", lags, 0), as_names(columns)
     for name in columns:
         check_option("Each of columns", name, (*OF_WORDS, *OF_SENTENCES))
     if isinstance(words, pd.DataFrame) and (taken := [name for name in columns if name in words]):
+        others = [name for name in columns if name not in taken]
         raise PsylmError(
-            f"The table already has {listing(taken)}. Drop or rename that, or list the others in columns=."
+            f"The table already has {listing(taken)}. For psylm's own values, pass table.drop(columns={taken})."
+            + (f" To keep the table's and add the rest, pass columns={others}." if others else "")
         )
     frequency, record = _wordfreq(language) if counts is None else _counted(counts)
 

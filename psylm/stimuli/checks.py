@@ -11,8 +11,9 @@ import pandas as pd
 from psylm.errors import PsylmError, suggestion
 from psylm.stimuli import findings
 from psylm.stimuli.differences import wording
-from psylm.stimuli.items import FILLER, PRACTICE, names_of, split_texts
+from psylm.stimuli.items import split_texts
 from psylm.stimuli.matching import recorded_language
+from psylm.tables.columns import FILLER, PRACTICE, as_names
 from psylm.tables.words import key_text, provenance, text_keys
 
 WORST_FIRST = ("problem", "note", "skipped")
@@ -95,7 +96,7 @@ def check(
     texts, rows = split_texts(words, "check")
     shown = key_text(words["word"]).to_numpy()[rows].tolist()
     labels = key_text(words["region"]).to_numpy()[rows].tolist() if "region" in words else [""] * len(rows)
-    for name in names_of(critical) + names_of(varying):
+    for name in as_names(critical) + as_names(varying):
         if name not in labels:
             raise PsylmError(f"There is no region {name!r}. {suggestion(name, filter(None, dict.fromkeys(labels)))}")
     regions = [label or None for label in labels]
@@ -111,8 +112,8 @@ def check(
             rows,
             wordings,
             own,
-            critical=[region for region in names_of(critical or design.get("critical")) if region in present],
-            varying=design.get("varying") if varying is None else names_of(varying),
+            critical=[region for region in as_names(critical or design.get("critical")) if region in present],
+            varying=design.get("varying") if varying is None else as_names(varying),
             language=language or recorded_language(design),
         )
         values = findings.measures(experiment)

@@ -10,10 +10,10 @@ import pandas as pd
 
 from psylm.errors import PsylmError
 from psylm.scoring.protocol import Text
-from psylm.tables.words import word_ids
+from psylm.tables.words import TEXT_KEYS, word_ids
 
 Display = Literal["words", "regions"]
-KEYS = ["experiment", "item", "condition"]
+KEYS = list(TEXT_KEYS)
 ANSWERS = {"y": "yes", "yes": "yes", "true": "yes", "n": "no", "no": "no", "false": "no"}
 
 

@@ -13,8 +13,7 @@ from psylm.errors import PsylmError, listing
 from psylm.tables.texts import positions
 from psylm.tables.words import first_rows, group_codes, key_text, locate, provenance, require_columns, text_keys
 
-FILLER = "filler"
-PRACTICE = "practice"
+FILL_IN = "*"  # in `choices`, for a question whose answer is typed
 
 
 class Text(NamedTuple):
@@ -109,8 +108,3 @@ def between_item_sets(texts: Sequence[Text]) -> dict[str, list[list[list[Text]]]
                 "or, for a between-item factor, wholly different ones. Add the missing text or correct the name."
             )
     return {experiment: list(members.values()) for experiment, members in sets.items()}
-
-
-def names_of(names: str | Sequence[str] | None) -> list[str]:
-    """One name, several or none, as a list."""
-    return [names] if isinstance(names, str) else list(names or ())

@@ -8,6 +8,7 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing, warn
 from psylm.stimuli.handwritten import ANSWERS, KEYS, Word
+from psylm.stimuli.items import FILL_IN
 
 HEADER = re.compile(r"^[ \t]*#\S*[ \t]+(\S+)[ \t]+(\S+)[ \t]+(\S+)[ \t]*$", re.MULTILINE)
 WORD = re.compile(r"([^\s|@]*)(?:@([^\s|]*))?\|?")
@@ -78,7 +79,7 @@ def _question(entry: _Entry, path: Path) -> tuple[str, str, str | None]:
     if re.fullmatch(r".[^\W\da-z_][^\W\dA-Z_]+", mark):  # Linger would take a first word for a tag, and not show it
         fields = []
     if line.startswith("*") and fields:
-        return " ".join(fields), "", None
+        return " ".join(fields), "", FILL_IN
     if line.startswith("?") and len(fields) > 1 and fields[-1].isalpha():
         return " ".join(fields[:-1]), fields[-1], None
     if line.startswith("!") and (match := CHOICE.fullmatch(" ".join(fields))):

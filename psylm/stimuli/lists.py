@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, check_option, listing, whole_number
-from psylm.stimuli.items import FILLER, PRACTICE, Text, between_item_sets, combine, rows_of, split_texts
+from psylm.stimuli.items import Text, between_item_sets, combine, rows_of, split_texts
 from psylm.stimuli.ordering import Constraints, Kind, Undecided, fillers_short, find_order, run_counts
+from psylm.tables.columns import FILLER, PRACTICE
 from psylm.tables.words import key_text, provenance, with_columns, word_ids
 
 MOST_TRIALS = 1_000_000  # over all lists

@@ -10,7 +10,8 @@ import pandas as pd
 
 from psylm.errors import PsylmError, suggestion, whole_number
 from psylm.scoring.lexical import add_lexical
-from psylm.stimuli.items import Text, between_item_sets, names_of, rows_of, split_texts
+from psylm.stimuli.items import Text, between_item_sets, rows_of, split_texts
+from psylm.tables.columns import as_names
 from psylm.tables.words import provenance, require_columns
 
 LEXICAL = ("length", "log_freq")
@@ -60,8 +61,8 @@ def match_items(
         raise PsylmError(f"match_items takes one experiment, and this table has {experiment!r} and {others[0][0]!r}.")
     _check_sizes(items, sets)
     design = provenance(words).get("design", {}).get(experiment, {})
-    places = names_of(regions) or design.get("critical") or [WHOLE]
-    values = measure(words, texts, rows, names_of(on), places, language or recorded_language(design))
+    places = as_names(regions) or design.get("critical") or [WHOLE]
+    values = measure(words, texts, rows, as_names(on), places, language or recorded_language(design))
     for (name, region), column in values.items():
         if column.hasnans:
             text = texts[column.isna().argmax()]

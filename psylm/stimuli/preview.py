@@ -5,7 +5,8 @@ import re
 
 import pandas as pd
 
-from psylm.stimuli.items import FILLER, PRACTICE, items_of, rows_of, split_texts
+from psylm.stimuli.items import items_of, rows_of, split_texts
+from psylm.tables.columns import FILLER, PRACTICE
 from psylm.tables.words import key_text, provenance
 
 

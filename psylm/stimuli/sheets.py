@@ -8,10 +8,10 @@ import pandas as pd
 
 from psylm.errors import PsylmError, check_option, listing, suggestion
 from psylm.stimuli.handwritten import KEYS, Display, Word, word_table
-from psylm.stimuli.items import FILLER, PRACTICE
 from psylm.stimuli.linger_items import HEADER, parse_linger
 from psylm.stimuli.templating.spelling import CLOSERS, STOPS
 from psylm.tables.cells import WORKBOOKS, file_format, read_cells
+from psylm.tables.columns import FILLER, PRACTICE
 from psylm.tables.reading import PARQUET, read_table
 from psylm.tables.text import read_text
 from psylm.tables.values import typed
@@ -62,7 +62,7 @@ def read_items(
         factors: The columns that hold factors, likewise. Their levels are in order of appearance.
         display: "regions" shows each region as one chunk.
         sheet: The worksheet, where there are several.
-        encoding: For text that is neither Unicode nor Windows-1252.
+        encoding: For text that is neither Unicode nor Western text in Windows-1252.
 
     Examples:
         >>> path = getfixture("tmp_path") / "agreement.csv"

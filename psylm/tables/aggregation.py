@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from psylm.errors import PsylmError, suggestion
+from psylm.tables.columns import QUESTION_COLUMNS, as_names
 from psylm.tables.texts import positions
 from psylm.tables.words import (
     TEXT_KEYS,
@@ -22,7 +23,6 @@ from psylm.tables.words import (
     text_keys,
 )
 
-PER_TRIAL = ("question", "answer", "response", "question_rt", "correct")
 ADDITIVE = re.compile(r"(rt|surprisal|length|log_freq|n_words)(_.*)?")
 NOT_ADDITIVE = re.compile(r"(probability|rank|source|is)(_.*)?|.*_lag\d+|sentence|region|.*position.*")
 MAX_SPILLOVER = 20
@@ -97,7 +97,7 @@ def by_region(
     units = places.table.assign(region=places.labels(data, "region"), after=0)
     units["broken"] = units.gap_before & (units.text.diff() == 0) & (units.region == units.region.shift())
     known = [name for name in _region_order(data["region"], units) if name]
-    chosen = known if regions is None else [regions] if isinstance(regions, str) else list(map(str, regions))
+    chosen = known if regions is None else list(map(str, as_names(regions)))
     for name in set(chosen) - set(known):
         raise PsylmError(f"The table has no region {name!r}. {suggestion(name, known)}")
     units = units[units.region.isin(chosen)].assign(own=lambda units: group_codes(units, ["text", "region"]))
@@ -224,7 +224,7 @@ def _collapse(data: pd.DataFrame, places: _Places, units: pd.DataFrame, sums: Se
         if name in (sums or []) and not numeric:
             raise PsylmError(f"sums= names {name!r}, which does not hold numbers.")
         per_word = measure and (ADDITIVE.fullmatch(str(name)) or name in record.get("columns", {}))
-        per_trial = str(name).removesuffix("_raw") in PER_TRIAL
+        per_trial = str(name).removesuffix("_raw") in QUESTION_COLUMNS
         if name not in (sums or []) and (per_trial or not per_word):
             codes = pd.factorize(column.astype("str") if column.dtype == object else column)[0]
             sources, same = _first_values(codes, np.arange(len(data)), places.trial, len(trial_rows))

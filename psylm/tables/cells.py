@@ -18,7 +18,8 @@ from psylm.tables.text import read_text
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 MAX_COLUMNS = 16_384
 # What a spreadsheet would run as a formula. In CSV and TSV files, an apostrophe before it keeps it text.
-FORMULA = r"'*(?:=.|[+@-].*[\pL(|!]|[+@-].*\d.*[-+*/^&])"
+FORMULA = r"(?s)^'*\s*(?:=.|[+@-].*[\pL(|!]|[+@-].*\d.*[-+*/^&<=>]|[+@-][\s+-]+\d)"
+SIGNED_NUMBER = r"^'*\s*[-+][\d.,]+[eE][-+]?\d+$"
 
 
 def file_format(path: Path) -> str:
@@ -133,7 +134,13 @@ def _is_number(cell: str) -> bool:
     return bool(re.fullmatch(r"[-+]?\d[\d.,]*", cell))
 
 
+def is_formula(cells: pa.Array) -> pa.Array:
+    """Which cells a spreadsheet would run, were it not for any leading apostrophes."""
+    return pc.and_not(pc.match_substring_regex(cells, FORMULA), pc.match_substring_regex(cells, SIGNED_NUMBER))
+
+
 def _unescape(column: pa.Array) -> pa.Array:
-    if not pc.any(pc.starts_with(column, "'")).as_py():
+    escaped = pc.starts_with(column, "'")
+    if not pc.any(escaped).as_py():
         return column
-    return pc.replace_substring_regex(column, f"^'({FORMULA})", r"\1")
+    return pc.if_else(pc.and_(escaped, is_formula(column)), pc.utf8_slice_codeunits(column, 1), column)

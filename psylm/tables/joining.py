@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, check_option, listing, suggestion, warn
+from psylm.tables.columns import QUESTION_COLUMNS
 from psylm.tables.plausibility import doubts
 from psylm.tables.texts import Variants, find_variants
 from psylm.tables.words import (
@@ -23,7 +24,8 @@ from psylm.tables.words import (
 )
 
 # What a reader was asked or did is never filled in from the items: missing means that it did not happen.
-OBSERVED = ("question", "answer", "response", "question_rt", "correct", "rt", "excluded")
+OBSERVED = (*QUESTION_COLUMNS, "rt", "excluded")
+OTHER_LISTS = "If the two tables number lists or trials differently, join to the items from before make_lists."
 
 
 def join(human: pd.DataFrame, words: pd.DataFrame, *, variants: Variants = "error") -> pd.DataFrame:
@@ -51,6 +53,9 @@ def join(human: pd.DataFrame, words: pd.DataFrame, *, variants: Variants = "erro
     check_option("variants", variants, ("error", "exclude"))
     require_columns(human, [], "join")
     require_columns(words, [], "join")
+    reading = provenance(human).get("reading", {})
+    if reading.get("list") == "inferred" and "list" in human and "list" in words:
+        words = _without_lists(words)
     keys = _keys(human, words)
     rows = _match(human, words, keys)
     absent = _absent_experiments(human, words, keys)
@@ -76,7 +81,9 @@ def join(human: pd.DataFrame, words: pd.DataFrame, *, variants: Variants = "erro
     if absent.any():
         names = listing(human["experiment"][absent].unique())
         notes.append(f"The items lack the experiment {names}, whose {absent.sum():,} rows get missing values.")
-    for note in [*notes, *doubts(result[rows >= 0], words if "position" in keys else None, rows[rows >= 0])]:
+    checked = bool(reading) and "word" in human
+    notes += doubts(result[rows >= 0], words if "position" in keys else None, rows[rows >= 0], shift_checked=checked)
+    for note in notes:
         warn(note)
     return result
 
@@ -88,6 +95,12 @@ def merge_records(first: dict[str, Any], second: dict[str, Any]) -> dict[str, An
         if isinstance(first[key], dict) and isinstance(second[key], dict):
             merged[key] = merge_records(first[key], second[key])
     return merged
+
+
+def _without_lists(lists: pd.DataFrame) -> pd.DataFrame:
+    """The items of a table of lists, for data in which no list was logged, and whose numbers are not the script's."""
+    items = lists.drop(columns=["list", "trial"], errors="ignore")
+    return items.iloc[first_rows(group_codes(items, list(items)))]
 
 
 def _keys(human: pd.DataFrame, words: pd.DataFrame) -> list[str]:
@@ -211,6 +224,8 @@ def _refuse_disagreement(human: pd.DataFrame, words: pd.DataFrame, name: str, ro
     if len(examples) > 8:
         lines.append(f"and {len(examples) - 8:,} more")
     remedy = f"Drop or rename {name!r} in one of the tables."
+    if name in ("list", "trial"):
+        remedy = OTHER_LISTS
     if name == "word":
         remedy = "Score the words that the subjects saw, or correct the table that is wrong."
         if all(re.sub(r"\W", "", a).lower() == re.sub(r"\W", "", b).lower() for a, b in pairs):
@@ -247,6 +262,8 @@ def _unmatched_message(human: pd.DataFrame, words: pd.DataFrame, keys: list[str]
     hint = f"They have {listing(known, 12)}." if value.isdigit() or not len(known) else suggestion(value, known)
     if key == "position" and value == "0":
         hint = "Positions count from 1: if these count from 0, they are all shifted by one, so add 1."
+    if key in ("list", "trial"):
+        hint = f"{hint} {OTHER_LISTS}"
     within = f" for {_place(human, row, agreed)}" if agreed else ""
     return (
         f"{unmatched.sum():,} of {len(human):,} rows have no match in the items, first {locate(human, row)}. "

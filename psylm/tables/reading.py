@@ -9,21 +9,24 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from psylm.errors import PsylmError, check_option, listing, suggestion, warn
 from psylm.tables.cells import file_format, read_rows, table_cells
+from psylm.tables.columns import as_names
 from psylm.tables.rows import Quotes
 from psylm.tables.text import read_bytes
 from psylm.tables.values import typed
-from psylm.tables.words import RESERVED
+from psylm.tables.words import RESERVED, TRIAL_KEYS
 
 PARQUET = (".parquet", ".pq")
 R_FILES = (".rds", ".rda", ".rdata")
 KNOWN_NAMES = (*RESERVED, "surprisal", "length", "log_freq")
 UNIT = r"|-|\(.*\)|\[.*\]|m?s|msec|sec|bits|nats|[uµμ]?V|%"
+KEY_COLUMNS = (*TRIAL_KEYS, "position")
 TOTAL = r"(?i)(grand )?(total|sum|mean|average):?"
 
 
@@ -84,7 +87,7 @@ def read_table(
     cells = cells.rename(columns=standard)
     _refuse_other_rows(cells, path)
     _warn_of_twin_labels(cells, path)
-    text = [standard.get(name, name) for name in ([text] if isinstance(text, str) else text)]
+    text = [standard.get(name, name) for name in as_names(text)]
     for name in set(text) - set(cells):
         raise PsylmError(f"text= names {name!r}, which is not a column of {path}. {suggestion(name, cells)}")
     table = typed(cells, path, text=text, decimal=decimal, separator=separator).reset_index(drop=True)
@@ -110,10 +113,25 @@ def _refuse_other_rows(cells: pd.DataFrame, path: Path) -> None:
     if first.str.fullmatch(UNIT).all() and (first != "").any() and not cells.iloc[1].str.fullmatch(UNIT).all():
         raise PsylmError(f"{path}, line {cells.index[0]}: this row holds units, not data. Delete it.")
     label, labels = last.iloc[0], above.iloc[:, 0]
-    if re.fullmatch(TOTAL, label) and cells.columns[0] not in ("word", "text") and not (labels == label).any():
-        gaps = (last == "") & (above != "").all()
-        if gaps.any() or labels.str.isdigit().all():
-            raise PsylmError(f"{path}, line {cells.index[-1]}: {label!r} is a summary, not data. Delete that row.")
+    if not re.fullmatch(TOTAL, label) or (labels == label).any():
+        return
+    gaps = (last == "") & (above != "").all()
+    if cells.columns[0] in ("word", "text"):  # "Total" may be a word, and a word may lack its time
+        is_summary = label[0].isupper() and (gaps.filter(KEY_COLUMNS).any() or _sums_up(cells))
+    else:
+        is_summary = gaps.any() or labels.str.isdigit().all() or _sums_up(cells)
+    if is_summary:
+        raise PsylmError(f"{path}, line {cells.index[-1]}: {label!r} is a summary, not data. Delete that row.")
+
+
+def _sums_up(cells: pd.DataFrame) -> bool:
+    """Whether each measure in the last row is the sum or the mean of those above, to three digits."""
+    measures = cells.drop(columns=list(KEY_COLUMNS), errors="ignore")
+    values = measures.apply(lambda column: pd.to_numeric(column.str.replace(",", "."), errors="coerce"))
+    above, last = values.iloc[:-1], values.iloc[-1]
+    telling = last.notna() & (above.nunique() > 1)
+    fits = np.isclose(last, above.sum(), rtol=2e-3) | np.isclose(last, above.mean(), rtol=2e-3)
+    return bool(telling.any() and fits[telling].all())
 
 
 def _warn_of_twin_labels(cells: pd.DataFrame, path: Path) -> None:

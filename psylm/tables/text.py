@@ -3,18 +3,18 @@
 import gzip
 import itertools
 import math
-import re
 import zlib
 from pathlib import Path
 
 import charset_normalizer
 
-from psylm.errors import PsylmError, warn
+from psylm.errors import PsylmError
+from psylm.tables.western import doubtful_word
 
 MAX_BYTES = 2**30
 # Code pages cannot be told apart from a few accents, so the commonest is the only one on offer.
 ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-REMEDY = 'Save it as UTF-8, or name its encoding, as in encoding="cp1250" or "big5".'
+REMEDY = 'Save it as UTF-8, or name its encoding, as in encoding="cp1250", "cp1251" or "big5".'
 
 
 def read_bytes(path: str | Path) -> bytes:
@@ -36,8 +36,8 @@ def read_bytes(path: str | Path) -> bytes:
 def read_text(path: str | Path, encoding: str | None = None) -> str:
     """A file's text, with every line ending in a line feed.
 
-    Without `encoding`, the file must be UTF-8, UTF-16 or UTF-32 with a byte-order mark, or Windows-1252. The last
-    comes with a warning that shows an accented word, since no file declares its code page.
+    Without `encoding`, the file must be UTF-8, UTF-16 or UTF-32 with a byte-order mark, or Windows-1252 in a Western
+    language. Text that may be in another code page is refused.
     """
     data = read_bytes(path)
     try:
@@ -57,10 +57,12 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
 def _decode(data: bytes, path: str | Path) -> str:
     matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
     match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is not None and (match.encoding != "cp1252" or data.isascii()):
+    word = doubtful_word(str(match)) if match is not None and match.encoding == "cp1252" else None
+    if match is not None and word is None:
         return str(match)
-    if match is None or not data.decode(errors="ignore").isascii():  # partly UTF-8: damaged, or two files in one
+    if word is None or not data.decode(errors="ignore").isascii():  # partly UTF-8, so damaged
         return data.decode()  # raises, and knows the place
-    accented = re.findall(r"\w{0,20}[^\0-\x7f]\w{0,20}", str(match))
-    warn(f"{path} is not UTF-8 and was read as Windows-1252, which gives {accented[0]!r}. Is that wrong? {REMEDY}")
-    return str(match)
+    raise PsylmError(
+        f"{path}, line {len(data[: word.start() + 1].splitlines())}: this is not UTF-8, and its code page is in doubt: "
+        f'Windows-1252 gives {word[0][:40]!r}. If that is right, pass encoding="cp1252". If not: {REMEDY}'
+    )

@@ -18,7 +18,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from psylm.errors import PsylmError
-from psylm.tables.cells import FORMULA, MAX_COLUMNS, file_format
+from psylm.tables.cells import MAX_COLUMNS, file_format, is_formula
 from psylm.tables.words import key_text, locate, provenance, require_columns
 
 FORMATS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet")
@@ -121,8 +121,9 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
 
 def _write_text(table: pd.DataFrame, path: Path, separator: str, packed: bool) -> None:
     def escaped(values: pa.Array) -> pa.Array:
-        is_text = pa.types.is_large_string(values.type)
-        return pc.replace_substring_regex(values, f"^({FORMULA})", r"'\1") if is_text else values
+        if not pa.types.is_large_string(values.type):
+            return values
+        return pc.if_else(is_formula(values), pc.utf8_replace_slice(values, 0, 0, "'"), values)
 
     names = escaped(pa.array(table.columns, pa.large_string()))
     columns = [escaped(_flat(column)) for _, column in table.items()]

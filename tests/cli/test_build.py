@@ -1,3 +1,5 @@
+import json
+
 import pandas as pd
 import pytest
 
@@ -53,6 +55,14 @@ def test_from_sheets_to_an_experiment(cli, tmp_path):
     assert any("Welcome to the lab." in path.read_text("utf-8") for path in (tmp_path / "study").glob("*.js"))
 
 
+def test_an_experiment_in_another_language(cli, tmp_path):
+    options = "--choice no=non --choice yes=oui --keys no --message thanks=Merci=fin --gap 250 --feedback never"
+    assert cli("build", "mine.csv", "--export", "psychopy", "--to", "study", *options.split()).code == 0
+    settings = json.loads((tmp_path / "study" / "settings.json").read_text("utf-8"))
+    assert [tuple(choice.values()) for choice in settings["choices"]] == [("n", "no", "non"), ("o", "yes", "oui")]
+    assert (settings["messages"]["thanks"], settings["gap"]) == ("Merci=fin", 250)
+
+
 def test_matching(cli):
     assert "mine: 2 items" in cli("build", "mine.csv", "--match", 2, "--on", "length").out
 
@@ -69,6 +79,8 @@ def test_items_cannot_steer_the_terminal(cli, tmp_path):
         ("mine.csv --fillers extra.csv --spacing 3 -o new.csv", "It takes 10 fillers, and there are 5."),
         ("mine.csv --export jspsych", "--export needs --to FOLDER."),
         ("mine.csv --results jatos", "--results needs --export RUNNER."),
+        ("mine.csv --choice yes", "--choice needs --export RUNNER."),
+        ("mine.csv --export linger --to new --message thanks", "needs a name and a text"),
         ("mine.csv --export ibex --to new", "must be one of"),
         ("mine.csv -o ./mine.csv", "would replace what you wrote"),
         ("mine.csv --items 2", "Leave out `items`"),

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from psylm.humans.shift import check_shift
+from psylm import PsylmWarning, check_shift, join
 from tests.humans.runners.samples import read
 
 
@@ -47,3 +47,17 @@ def test_reading_reports_a_shift():
 def test_real_readers(data_folder, folder):
     data, _ = read(data_folder / folder)
     assert [check_shift(shifted(data, words)).words for words in (-1, 0, 1)] == [-1, 0, 1]
+
+
+def test_join_looks_where_reading_could_not_for_lack_of_words():
+    data = shifted(readers(0), 1)
+    times, _ = read(data.drop(columns="word").dropna())
+    with pytest.warns(PsylmWarning, match="one word too late"):
+        join(times, data[data.subject == 1][["item", "position", "word"]])
+
+
+def test_join_raises_no_false_alarm_for_chinese(data_folder, recwarn):
+    data, _ = read(data_folder / "runners/linger_chinese")
+    data.attrs = {}
+    join(data, data[["experiment", "item", "condition", "position", "word"]].drop_duplicates())
+    assert not [warning for warning in recwarn if "shifted" in str(warning.message)]

@@ -127,6 +127,7 @@ def words_in(records):
     return [record["word"] for record in records if record["psylm"] == "word"]
 
 
+@pytest.mark.filterwarnings("ignore:.*looks like seconds")  # on a quiet machine the keys follow within a few ms
 def test_a_participant_reads_a_list_and_read_spr_returns_it(participant, tmp_path):
     lists = study()
     folder = participant.export(lists)
@@ -214,7 +215,7 @@ def test_right_to_left_and_unspaced_scripts_on_a_keyboard_without_latin_letters(
 
 def test_only_a_wrong_answer_in_practice_gets_feedback(participant):
     lists = lists_of(*[("Go.", "So?", answer) for answer in ("yes", "no", None, "no")])
-    participant.export(lists.assign(experiment=["practice"] * 3 + ["study"]))
+    participant.export(lists.assign(experiment=["practice"] * 3 + ["study"]), choices=["yes", "no"])
     participant.open()
     records = json.loads(participant.downloaded(participant.read)[1].read_text())
     outcomes = [r.get("correct", "feedback") for r in records if r["psylm"] in ("question", "feedback")]

@@ -151,6 +151,29 @@ def test_faulty_options(runner, options, message, tmp_path):
         psylm.export(SMALL, runner, tmp_path, **options)
 
 
+def test_items_with_the_same_choices_offer_them_even_if_one_is_never_right(tmp_path):
+    lists = lists_of(("Go.", "Who?", "Ann"), ("Run.", "Who?", "Bob")).assign(choices=["Cy|Bob|Ann", "Ann|Bob|Cy"])
+    assert [choice["answer"] for choice in plan_of(lists, tmp_path, keys="fgh")["choices"]] == ["Cy", "Bob", "Ann"]
+    with pytest.raises(PsylmError, match=r"item 1.* offers Cy, Bob, Ann, but choices has Ann, Bob"):
+        plan_of(lists, tmp_path, choices=["Ann", "Bob"])
+
+
+@pytest.mark.parametrize("runner", ["jspsych", "pcibex", "linger", "psychopy"])
+@pytest.mark.parametrize(
+    ("question", "answer", "choices", "message"),
+    [
+        ("Who?", "yes", "yes|maybe", "item 2.* offers yes, maybe, unlike that of .*item 1"),
+        ("Who?", None, "*", "item 2.* typed answer"),
+        ("Who?", None, None, "item 2.* has no answer"),
+    ],
+)
+def test_other_questions_are_never_shown_as_yes_or_no(runner, question, answer, choices, message, tmp_path):
+    lists = lists_of(("Go.", "So?", "no"), ("Run.", question, answer)).assign(choices=[None, choices])
+    with pytest.raises(PsylmError, match=message):
+        psylm.export(lists, runner, tmp_path)
+    assert "choices" in psylm.read_table(psylm.export(lists, "csv", tmp_path) / "trials.csv")
+
+
 @pytest.mark.parametrize(
     ("answers", "expected"),
     [

@@ -37,7 +37,7 @@ def test_the_format(read):
     assert words.query("position == 1")[["word_id", "question", "answer", "choices", "text"]].to_numpy().tolist() == [
         ["rc/3/orc/1", "Did she leave?", "yes", "", "The nurse we met left. Then mail#2."],
         ["filler/1/-/1", "What is it?", "a star", "a star|a dot", "* is a star."],
-        ["filler/2/-/1", "谁走了？", "", "", "医生走了。"],
+        ["filler/2/-/1", "谁走了？", "", "*", "医生走了。"],
     ]
 
 

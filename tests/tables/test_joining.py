@@ -201,8 +201,8 @@ def test_the_lag_profile_is_ordinary_least_squares():
 
 def test_times_that_are_shifted_against_their_words_are_pointed_out():
     assert len(join(*story(0))) == len(join(*story(0, spillover=12))) == 800
-    for shift, followed in ((-1, "next word"), (1, "previous word")):
-        with pytest.warns(PsylmWarning, match=f"shifted by one word: they follow the length of the {followed}"):
+    for shift, side in ((-1, "early"), (1, "late")):
+        with pytest.warns(PsylmWarning, match=f"look shifted: each seems to stand one word too {side}"):
             join(*story(shift, spillover=3))
 
 

@@ -76,8 +76,7 @@ def test_files_as_people_save_them(read, form, name):
 def test_gzip_and_code_page(read):
     pd.testing.assert_frame_equal(read(gzip.compress(CLEAN.encode()), "data.csv.gz"), EXPECTED)
     pd.testing.assert_frame_equal(read(GERMAN.encode("mac_roman"), encoding="mac_roman"), EXPECTED)
-    with pytest.warns(PsylmWarning, match="café"):
-        pd.testing.assert_frame_equal(read(GERMAN.encode("cp1252")), EXPECTED)
+    pd.testing.assert_frame_equal(read(GERMAN.encode("cp1252")), EXPECTED)
 
 
 @pytest.mark.parametrize("word", ["None", "NA", "null", "nan", "N/A", "TRUE", "1990", "1e5", "007", "-", "#4", "Inf"])
@@ -193,12 +192,20 @@ def test_whatever_a_csv_writer_wrote_is_read_back(read, separator, quoting):
         ("word,rt,rt\na,1,2\n", "two columns are named 'rt'"),
         ("1,2,300\n1,3,400\n", "line 1: numbers where column names should be"),
         (CLEAN + "Total,,,1517.25,\n", "line 5: 'Total' is a summary"),
+        ("word,item,rt\nDogs,1,300\nran.,1,350\nTotal,,\n", "line 4: 'Total' is a summary"),
+        ("word;rt\nDogs;300,5\nran.;350\nTotal;650,5\n", "line 4: 'Total' is a summary"),
+        ("subject,rt\nann,300\nbob,350\nMean,325\n", "line 4: 'Mean' is a summary"),
         (HEADER + ",,,(ms),\n" + "".join(LINES), "line 2: this row holds units"),
     ],
 )
 def test_faults_are_located(read, content, message):
     with pytest.raises(PsylmError, match=message):
         read(content)
+
+
+@pytest.mark.parametrize("last", ["Total,3,410", "Total,3,", "total,3,650", "Mean,3,500"])
+def test_a_last_word_is_not_taken_for_a_summary(read, last):
+    assert len(read(f"word,position,rt\nThe,1,300\ngrand,2,350\n{last}\n")) == 3
 
 
 def test_a_label_in_another_case_is_pointed_out(read):

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from psylm import PsylmError, PsylmWarning
+from psylm import PsylmError
 from psylm.tables import text
 from psylm.tables.text import read_text
 
@@ -28,9 +28,52 @@ def test_line_ends_become_line_feeds_and_other_breaks_stay(saved):
     assert read_text(saved("a\r\nb\rc\nd\u2028e".encode())) == "a\nb\nc\nd\u2028e"
 
 
-def test_windows_1252_is_read_but_never_silently(saved):
-    with pytest.warns(PsylmWarning, match="Windows-1252, which gives 'Größe'"):
-        assert read_text(saved("Die Größe, “it’s”".encode("cp1252"))) == "Die Größe, “it’s”"
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Die Größe, „Fußgängerübergänge“, „Fuß“",
+        "“It’s a naïve café”—£5, 3 µV ± ½, 20 °C, 4 m²…",
+        "L’élève a été très déçu à Noël, où sa sœur épiait l’éphémère.",
+        "¿Dónde está el niño? ¡Aquí! Él quedó 1º.",
+        "A irmã não viu as lições do avô.",
+        "Perché è già così?",
+        "Hun købte æbler på øen.",
+        "Það var góður dagur.",
+    ],
+)
+def test_western_text_is_read_as_excel_saves_it(saved, content):
+    assert read_text(saved(content.encode("cp1252"))) == content
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        ("się", "cp1250"),
+        ("Mój brat był w domu.", "cp1250"),
+        ("Dítě má čas.", "cp1250"),
+        ("A nő és a fiú", "cp1250"),
+        ("Fata mănâncă", "cp1250"),
+        ("Müller, Wałęsa, Jürgen", "cp1250"),
+        ("да", "cp1251"),
+        ("Кошка и собака", "cp1251"),
+        ("Кошка", "koi8_r"),
+        ("γάτα", "cp1253"),
+        ("Kız gördü.", "cp1254"),
+        ("חתול", "cp1255"),
+        ("قطة", "cp1256"),
+        ("Tēvs ēd", "cp1257"),
+        ("男孩", "big5"),
+        ("男孩", "gbk"),
+        ("café", "mac_roman"),
+        ("it’s", "mac_roman"),
+        ("café", "cp850"),
+    ],
+)
+def test_another_code_page_is_never_garbled(saved, content, encoding):
+    path = saved(f"word\r\n{content}".encode(encoding))
+    with pytest.raises(PsylmError, match=r"line 2: .*encoding="):
+        read_text(path)
+    assert read_text(path, encoding) == f"word\n{content}"
 
 
 @pytest.mark.parametrize(("content", "encoding"), [("się", "cp1250"), ("男孩", "big5"), ("ab", "utf-16-le")])

@@ -11,7 +11,7 @@ from psylm import PsylmError, read_table, write_table
 from psylm.tables.writing import FORMATS, atomic_write
 from tests.tables.studies import items
 
-FORMULAS = ["=1+1", '=HYPERLINK("x")', "+gap", "-ing", "@SUM(A1)", "-2+3", "=A1\nB"]
+FORMULAS = ["=1+1", '=HYPERLINK("x")', "+gap", "-ing", "@SUM(A1)", "-2+3", "=A1\nB", "=\n1+1", "--5", "-1<2"]
 WORDS = [*FORMULAS, "'=1+1", "''+a", "'tis", "'", "-", "=", "--", "-5", "None", "NA", "TRUE", "1990", "007", "#N/A"]
 WORDS += ['"Hello', 'there."', "a,b", "a\tb", "a;b", "café", "男孩", "\u095b", "🙂", "_x0041_", "<b>&amp;"]
 
@@ -44,6 +44,12 @@ def test_no_cell_is_a_formula(tmp_path):
         header, *rows = csv.reader(file)
     assert header[0] == "'=word"
     assert rows == [[f"'{formula}", f"'{formula}", "-", "-1.5"] for formula in FORMULAS]
+
+
+def test_labels_and_numbers_that_no_spreadsheet_runs_stay_as_they_are(tmp_path):
+    plain = ["-", "+", "--", "+-", "=", "@", "-1", "+0.5", "-1,5", "-1.5e-3", "+1E5", "-5%", "-5.", "verb+1", "'tis"]
+    write_table(pd.DataFrame({"condition": plain, "p": -1e-30}), tmp_path / "table.csv")
+    assert pd.read_csv(tmp_path / "table.csv").to_dict("list") == {"condition": plain, "p": [-1e-30] * len(plain)}
 
 
 def test_parquet_keeps_the_record_and_the_levels(tmp_path):

@@ -8,7 +8,6 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing
 from psylm.humans.runners.log import (
-    QUESTION_COLUMNS,
     Findings,
     Log,
     as_text,
@@ -20,6 +19,7 @@ from psylm.humans.runners.log import (
     refuse,
     sorted_by,
 )
+from psylm.tables.columns import QUESTION_COLUMNS
 from psylm.tables.values import TEXT, typed
 from psylm.tables.words import TEXT_KEYS, first_rows, group_codes, key_text
 
@@ -237,8 +237,6 @@ def with_trial_numbers(words: pd.DataFrame, log: Log, findings: Findings) -> pd.
 
 def with_lists(words: pd.DataFrame, findings: Findings) -> pd.DataFrame:
     """Where no list was logged, subjects who saw the same items in the same conditions share one."""
-    if "list" in words and words["list"].notna().any():
-        return words
     lists: dict[object, int] = {}
     if {"item", "condition"} <= set(words):
         keys = present(words, TEXT_KEYS)

@@ -6,7 +6,8 @@ import pandas as pd
 from psylm.errors import listing
 from psylm.humans.runners.log import Findings, Log, counted, flags, place, present
 from psylm.humans.runners.naming import folded
-from psylm.humans.shift import check_shift
+from psylm.tables.columns import FILLER, PRACTICE
+from psylm.tables.plausibility import check_shift
 from psylm.tables.texts import find_variants
 from psylm.tables.words import TEXT_KEYS, first_rows, group_codes
 
@@ -117,7 +118,7 @@ def _repeats(trials: pd.DataFrame) -> str | None:
 def _unbalanced_lists(trials: pd.DataFrame) -> str | None:
     counts = trials.drop_duplicates(["subject", "list"])["list"].value_counts().sort_index()
     if len(counts) == 1 and counts.sum() >= 4 and {"item", "condition"} <= set(trials):
-        tested = trials[~trials["experiment"].isin(["filler", "practice"])] if "experiment" in trials else trials
+        tested = trials[~trials["experiment"].isin([FILLER, PRACTICE])] if "experiment" in trials else trials
         items = tested.groupby(present(tested, TEXT_KEYS[:2]))["condition"].nunique()
         if tested["condition"].nunique() > 1 and items.max() == 1:
             return f"Unbalanced lists: all {counts.sum()} subjects saw the same one, and each item in one condition."

@@ -11,20 +11,11 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, listing
-from psylm.humans.runners.log import (
-    QUESTION_COLUMNS,
-    Log,
-    changes,
-    flags,
-    per_value,
-    present,
-    refuse,
-    visible,
-    with_fields,
-)
+from psylm.humans.runners.log import Log, changes, flags, per_value, present, refuse, visible, with_fields
 from psylm.humans.runners.naming import ALIASES, Naming, folded
 from psylm.humans.runners.sources import JSON, Source
 from psylm.humans.runners.trials import attach_questions, blank_screens, with_trials
+from psylm.tables.columns import QUESTION_COLUMNS
 from psylm.tables.words import first_rows, group_codes
 
 Record = dict[str, Any]

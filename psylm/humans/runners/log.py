@@ -10,8 +10,6 @@ import pandas as pd
 from psylm.errors import PsylmError
 from psylm.tables.words import key_text
 
-QUESTION_COLUMNS = ("question", "answer", "response", "correct", "question_rt")
-
 
 @dataclass
 class Findings:

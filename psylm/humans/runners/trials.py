@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from psylm.humans.runners.log import QUESTION_COLUMNS, Findings, changes, counted, flags, place, present, refuse
+from psylm.humans.runners.log import Findings, changes, counted, flags, place, present, refuse
+from psylm.tables.columns import QUESTION_COLUMNS
 from psylm.tables.words import TEXT_KEYS, first_rows, group_codes, key_text
 
 DISORDER = "The file was sorted, edited or damaged. Read it as the runner wrote it."

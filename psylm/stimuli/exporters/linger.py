@@ -5,7 +5,8 @@ import re
 from psylm.errors import PsylmError
 from psylm.stimuli.exporters.folder import Files, asset
 from psylm.stimuli.exporters.settings import Settings
-from psylm.stimuli.exporters.trials import KEYS, Experiment, Text
+from psylm.stimuli.exporters.trials import Experiment, Text
+from psylm.tables.words import TEXT_KEYS
 
 _SPACE = r"\s\u180e\u200b\u2060\ufeff"  # all that Tcl takes for a space
 _TCL = r"{}\[\]$;\\\""
@@ -51,9 +52,9 @@ def _check(experiment: Experiment, settings: Settings) -> None:
     experiment.refuse(["words"], "[_|@]", "which marks joins, splits and tags in Linger")
     experiment.refuse(["words"], f"(?! )[{_SPACE}]", "at which Linger would split it")
     experiment.refuse(["regions"], f"[|{_SPACE}]", "which would end its tag in Linger")
-    experiment.refuse(KEYS, f"^#|[:{_SPACE}{_TCL}]", "which Linger cannot have in an item's name")
+    experiment.refuse(TEXT_KEYS, f"^#|[:{_SPACE}{_TCL}]", "which Linger cannot have in an item's name")
     experiment.refuse(["question"], f"^#|[{_TCL}]", "which Linger would not show as written")
-    experiment.refuse([*KEYS, "words", "regions", "question"], "[^\0-\uffff]", "which Linger's Tcl cannot hold")
+    experiment.refuse([*TEXT_KEYS, "words", "regions", "question"], "[^\0-\uffff]", "which Linger's Tcl cannot hold")
     experiment.refuse_longer(2500, "Linger")
     if len(settings.choices) > 2 or any(re.search(f"[{_SPACE}{_TCL}]", choice.answer) for choice in settings.choices):
         raise PsylmError("Linger's questions need two choices of one plain word each. Their labels may be longer.")

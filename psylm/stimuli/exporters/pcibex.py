@@ -5,14 +5,15 @@ import json
 from psylm.errors import PsylmError
 from psylm.stimuli.exporters.folder import Files, asset
 from psylm.stimuli.exporters.settings import Settings
-from psylm.stimuli.exporters.trials import KEYS, Experiment
+from psylm.stimuli.exporters.trials import Experiment
+from psylm.tables.words import TEXT_KEYS
 
 
 def files(experiment: Experiment, settings: Settings) -> Files:
     """The script. It holds the lists itself, so that no column of a table can filter them by its name."""
     experiment.refuse(["words"], "^@", "with which Ibex ends a sentence")
     experiment.refuse(["regions"], r"\|", "which separates regions in PCIbex's results")
-    logged = [*KEYS, "words", "regions", "question", "answer"]
+    logged = [*TEXT_KEYS, "words", "regions", "question", "answer"]
     experiment.refuse(logged, "%(2C|7F|[01][0-9A-F])", "which PCIbex's results cannot tell from an escaped character")
     for choice in settings.choices:
         if "<" in choice.answer:

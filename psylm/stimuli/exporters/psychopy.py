@@ -5,22 +5,22 @@ import io
 import json
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from psylm.stimuli.exporters.folder import Files, asset
 from psylm.stimuli.exporters.settings import Settings
-from psylm.stimuli.exporters.trials import KEYS, Experiment
-from psylm.tables.cells import FORMULA
+from psylm.stimuli.exporters.trials import Experiment
+from psylm.tables.cells import is_formula
+from psylm.tables.words import TEXT_KEYS
 
 # Builder makes a variable of each column, and `list`, `trial` and `text` would shadow names that it uses.
-_COLUMNS = ("psylm_list", "psylm_trial", *KEYS, "words", "regions", "question", "answer")
+_COLUMNS = ("psylm_list", "psylm_trial", *TEXT_KEYS, "words", "regions", "question", "answer")
 _DISPLAY = ("message_before", "gives_feedback", "right_to_left", "spaced")
 _BEYOND_COURIER = r"[^\x20-\u052f\u1e00-\u1eff\u2010-\u2026€]"  # Latin, Greek, Cyrillic and their punctuation
 
 
 def files(experiment: Experiment, settings: Settings) -> Files:
     """The script, its settings, and a conditions file for each list, with a row per trial in order."""
-    cells = [*KEYS, "question", "answer"]
+    cells = [*TEXT_KEYS, "question", "answer"]
     experiment.refuse([*cells, "words", "regions"], r"\\n", "which PsychoPy turns into a line break")
     experiment.refuse(cells, r"^\[(?=.*\]$)", "which makes PsychoPy run it as code")
     experiment.refuse(cells, r"^=|^[+@-](?=.*\()", "which makes it a formula in a spreadsheet")
@@ -29,7 +29,7 @@ def files(experiment: Experiment, settings: Settings) -> Files:
         remedy = 'Name a font that has it and is installed in the lab, such as font="Noto Sans CJK SC".'
         experiment.refuse(["words", "question"], _BEYOND_COURIER, "which PsychoPy's default font may lack", remedy)
     words = pa.array(sorted({word for text in experiment.texts for word in text.words}))
-    formulas = words.filter(pc.match_substring_regex(words, f"^{FORMULA}")).to_pylist()
+    formulas = words.filter(is_formula(words)).to_pylist()
     shown = {**settings.shown(), "lists": list(experiment.lists), "formula_like": formulas}
     return {
         "experiment.py": asset("psychopy.py.txt"),

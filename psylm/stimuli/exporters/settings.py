@@ -1,14 +1,14 @@
 """What participants see and press besides the texts themselves."""
 
-import numbers
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from psylm.errors import PsylmError, check_option, listing, suggestion
+from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
 from psylm.stimuli.exporters.trials import Experiment, Text, script_of
+from psylm.stimuli.items import FILL_IN
 
 Feedback = Literal["practice", "always", "never"]
 
@@ -109,6 +109,7 @@ class Settings:
 
 def make_settings(
     texts: Sequence[Text],
+    offers: Mapping[Text, str],
     *,
     instructions: str | Sequence[str] | None,
     messages: Mapping[str, str] | None,
@@ -124,9 +125,8 @@ def make_settings(
 ) -> Settings:
     """Check the options of `export` against the texts, and fill in the defaults."""
     check_option("feedback", feedback, ("practice", "always", "never"))
-    for name, value, least in (("gap", gap, 0), ("break_every", 1 if break_every is None else break_every, 1)):
-        if not isinstance(value, numbers.Integral) or int(value) < least:
-            raise PsylmError(f"{name} must be a whole number, {least} or more, not {value!r}.")
+    gap = whole_number("gap", gap, 0)
+    break_every = None if break_every is None else whole_number("break_every", break_every, 1)
     if font is not None and not re.fullmatch(r"\w[\w .+-]*", str(font)):
         raise PsylmError(f'font must be the name of one font family, such as "Noto Sans", not {font!r}.')
     if not re.fullmatch(_DESTINATION, str(results)):
@@ -139,7 +139,7 @@ def make_settings(
     for name in messages or {}:
         if name not in MESSAGES:
             raise PsylmError(f"There is no message called {name!r}. {suggestion(name, MESSAGES)}")
-    offered = _choices(texts, choices, keys)
+    offered = _choices(texts, offers, choices, keys)
     if instructions is None:
         instructions = _INSTRUCTIONS
         if offered:
@@ -151,8 +151,8 @@ def make_settings(
         {name: _prose(f"The message {name!r}", text) for name, text in {**MESSAGES, **(messages or {})}.items()},
         offered,
         feedback,
-        None if break_every is None else int(break_every),
-        int(gap),
+        break_every,
+        gap,
         font,
         results,
         completion_url,
@@ -168,13 +168,22 @@ def _prose(what: str, text: object) -> str:
 
 
 def _choices(
-    texts: Sequence[Text], choices: Sequence[str] | Mapping[str, str] | None, keys: Sequence[str]
+    texts: Sequence[Text],
+    offers: Mapping[Text, str],
+    choices: Sequence[str] | Mapping[str, str] | None,
+    keys: Sequence[str],
 ) -> list[Choice]:
     asked = [text for text in texts if text.question]
     if not asked:
         return []
+    own = _own_choices(asked, offers)
+    if choices is None and not own and (unanswered := [text for text in asked if not text.answer]):
+        raise PsylmError(
+            f"In {unanswered[0].place}, the question {unanswered[0].question!r} has no answer, so nothing shows what "
+            'participants may reply. Add the answer or, if no reply is wrong, pass choices=["yes", "no"] or others.'
+        )
     if choices is None:
-        choices = _usual_choices(sorted({text.answer for text in asked} - {""}))
+        choices = own or _usual_choices(sorted({text.answer for text in asked} - {""}))
     labels = dict(choices) if isinstance(choices, Mapping) else {answer: answer for answer in choices}
     if (
         isinstance(choices, str)
@@ -182,6 +191,8 @@ def _choices(
         or not all(isinstance(v, str) and v for v in (*labels, *labels.values()))
     ):
         raise PsylmError(f'choices must be two or more answers as text, such as ["yes", "no"], not {choices!r}.')
+    if own and set(own) != set(labels):
+        raise PsylmError(f"In {asked[0].place}, the question offers {listing(own)}, but choices has {listing(labels)}.")
     letters = [str(key).lower() for key in keys]
     if not len(labels) == len(letters) == len(set(letters)) or not all(re.fullmatch("[a-z]", key) for key in letters):
         raise PsylmError(f"keys must be a different letter from A to Z for each of {listing(labels)}, not {keys!r}.")
@@ -192,6 +203,28 @@ def _choices(
                 "Correct the answer or the choices."
             )
     return [Choice(key, answer, label) for key, (answer, label) in zip(letters, labels.items(), strict=True)]
+
+
+def _own_choices(asked: list[Text], offers: Mapping[Text, str]) -> list[str]:
+    """The choices that the items themselves give, if any. A runner has one set of keys and labels for all questions."""
+    given = [text for text in asked if text in offers]
+    for text in given:
+        if offers[text] == FILL_IN:
+            raise PsylmError(
+                f"In {text.place}, the question {text.question!r} asks for a typed answer, and exports offer only "
+                "keys to press. Reword it as a question with choices, or remove it."
+            )
+    if not given:
+        return []
+    own = [choice.strip() for choice in offers[given[0]].split("|")]
+    for text in asked:
+        if {choice.strip() for choice in offers.get(text, "").split("|")} != set(own):
+            raise PsylmError(
+                f"In {given[0].place}, the question offers {listing(own)}, unlike that of {text.place}. An export "
+                'offers the same choices for every question. Put them in the question, as in "Who left? F: Ann, '
+                'J: Bob", with the answers F and J.'
+            )
+    return own
 
 
 def _usual_choices(answers: list[str]) -> list[str]:

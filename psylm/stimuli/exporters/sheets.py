@@ -4,8 +4,9 @@ import pandas as pd
 
 from psylm.stimuli.exporters.folder import Files
 from psylm.stimuli.exporters.settings import Settings
-from psylm.stimuli.exporters.trials import KEYS, Experiment
-from psylm.tables.words import provenance
+from psylm.stimuli.exporters.trials import Experiment
+from psylm.tables.columns import as_names
+from psylm.tables.words import TEXT_KEYS, provenance
 
 
 def csv_files(experiment: Experiment, _: Settings) -> Files:
@@ -23,4 +24,4 @@ def _trials(experiment: Experiment) -> pd.DataFrame:
     factors = [factor for design in designs for factor in design.get("factors", {})]
     lines = [experiment.texts[index].line for trials in experiment.lists.values() for _, index in trials]
     trials = experiment.heads.assign(text=lines).reset_index(drop=True)
-    return trials.filter(list(dict.fromkeys(["list", "trial", *KEYS, *factors, "text", "question", "answer"])))
+    return trials.filter(as_names(["list", "trial", *TEXT_KEYS, *factors, "text", "question", "answer", "choices"]))

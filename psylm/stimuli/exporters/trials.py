@@ -14,14 +14,13 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, check_option
-from psylm.stimuli.items import PRACTICE
+from psylm.tables.columns import PRACTICE
 from psylm.tables.texts import displayed_words, positions
-from psylm.tables.words import first_rows, group_codes, key_text, locate, provenance, require_columns
+from psylm.tables.words import TEXT_KEYS, first_rows, group_codes, key_text, locate, provenance, require_columns
 
 Direction = Literal["auto", "ltr", "rtl"]
 Spaces = Literal["auto", "always", "never"]
 
-KEYS = ("experiment", "item", "condition")
 CONTROL = r"[\x00-\x1f\x7f-\x9f\u2028\u2029]"
 _UNSPACED = ("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR")
 
@@ -59,6 +58,7 @@ class Experiment:
         texts: Each distinct text once.
         lists: For each list's name, its trials in order: the trial's number and its index in `texts`.
         id: A fingerprint of the texts and lists.
+        offers: For each text whose question has them, its own `choices` as the table has them.
     """
 
     table: pd.DataFrame
@@ -66,6 +66,7 @@ class Experiment:
     texts: list[Text]
     lists: dict[str, list[tuple[int, int]]]
     id: str
+    offers: dict[Text, str]
 
     def refuse(self, fields: Iterable[str], pattern: str, reason: str, remedy: str = "Reword it.") -> None:
         """Stop at the first text in which one of these fields matches `pattern`, and name its item."""
@@ -101,7 +102,7 @@ def make_experiment(table: pd.DataFrame, *, direction: Direction, spaces: Spaces
     roles = provenance(table).get("columns", {}).get("list", {}).get("roles", {}) | {PRACTICE: PRACTICE}
     trials = zip(
         zip(*(pd.to_numeric(key_text(heads[name])).astype(int).tolist() for name in ("list", "trial")), strict=True),
-        zip(*([value or "-" for value in _column(heads, key)] for key in KEYS), strict=True),
+        zip(*([value or "-" for value in _column(heads, key)] for key in TEXT_KEYS), strict=True),
         zip(_column(heads, "question"), _column(heads, "answer"), strict=True),
         map(slice, starts.tolist(), [*starts[1:].tolist(), None]),
         strict=True,
@@ -116,8 +117,12 @@ def make_experiment(table: pd.DataFrame, *, direction: Direction, spaces: Spaces
         for content in indices
     ]
     fingerprint = hashlib.sha256(json.dumps([list(indices), lists]).encode()).hexdigest()[:16]
-    experiment = Experiment(table, heads, texts, lists, fingerprint)
-    experiment.refuse([*KEYS, "words", "regions", "question", "answer"], CONTROL, "a character that cannot be shown")
+    order = (texts[index] for trials in lists.values() for _, index in trials)
+    offers = {text: own for text, own in zip(order, _column(heads, "choices"), strict=True) if own and text.question}
+    experiment = Experiment(table, heads, texts, lists, fingerprint, offers)
+    experiment.refuse(
+        [*TEXT_KEYS, "words", "regions", "question", "answer"], CONTROL, "a character that cannot be shown"
+    )
     return experiment
 
 
@@ -166,7 +171,7 @@ def _sorted_trials(table: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     rows = np.lexsort((position, numbers["trial"], numbers["list"]))
     trials = group_codes(pd.DataFrame(numbers).iloc[rows], ["list", "trial"])
     starts = first_rows(trials)
-    texts = group_codes(table, [name for name in (*KEYS, "question", "answer") if name in table])[rows]
+    texts = group_codes(table, [name for name in (*TEXT_KEYS, "question", "answer") if name in table])[rows]
     broken = (position[rows] != np.arange(len(rows)) - starts[trials] + 1) | (texts != texts[starts][trials])
     if broken.any():
         row = int(rows[broken.argmax()])

@@ -44,3 +44,8 @@ from .tables.reading import read_table as read_table
 from .tables.writing import write_table as write_table
 from . import theories as theories
 from .study.robustness import robustness as robustness
+from .analysis.erp_regression import regress_erp as regress_erp
+from .analysis.planning import power as power
+from .analysis.predictive import PredictivePower as PredictivePower
+from .analysis.predictive import predictive_power as predictive_power
+from .analysis.scanning import scan_units as scan_units

@@ -9,6 +9,7 @@ P is the REML projector. C is triangular and X comes last, so leaving out H's la
 Everything is in the coordinates of the covariance's axes, where Λ is diagonal.
 """
 
+import operator
 from functools import cached_property
 from typing import Any
 
@@ -69,22 +70,26 @@ class Elimination:
         pivots = np.einsum("laa->la", roots), self.root.diagonal()[: self.traced]
         self.log_determinant = 2 * sum(np.log(part).sum() for part in pivots)
 
-    def solve(self, right: np.ndarray, fixed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, float]:
+    def solve(self, right: np.ndarray, fixed: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray, Any]:
         """Penalised least squares for a response v, from Z′v and, to fit the fixed effects too, X′v.
+
+        Many responses are solved at once, as the columns of matrices.
 
         Returns:
             The spherical random effects u (so b = Λu), the fixed effects, and the sum of squares explained.
         """
         split, size = self.first.effects.stop, self.random if fixed is None else len(self.root)
+        scales, product = (self.scales, operator.matmul) if right.ndim == 1 else (self.scales[:, None], times)
         first = multiply_levels(self.shrink_root, right[:split])
-        rest = -(self.absorbed.T @ first)
+        rest = -product(self.absorbed.T, first)
         rest[: self.random] += right[split:]
         rest[self.random :] += 0 if fixed is None else fixed
-        half = _solve_triangular(self.root, rest * self.scales)
+        half = _solve_triangular(self.root, rest * scales)
         half[size:] = 0
         solved = _solve_triangular(self.root, half, transposed=True)
-        spherical = multiply_levels(self.first_inverse.mT, first - self.absorbed @ (solved * self.scales))
-        return np.concatenate([spherical, solved[: self.random]]), solved[self.random :], first @ first + half @ half
+        spherical = multiply_levels(self.first_inverse.mT, first - product(self.absorbed, solved * scales))
+        explained = np.vecdot(first, first, axis=0) + np.vecdot(half, half, axis=0)
+        return np.concatenate([spherical, solved[: self.random]]), solved[self.random :], explained
 
     def effects(self, spherical: np.ndarray) -> np.ndarray:
         """b = Λu, in Z's own coordinates."""
@@ -138,7 +143,7 @@ class Elimination:
         return sums
 
     @cached_property
-    def _entries(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    def entries(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each factor, the numbers of its coordinates, and their rows and columns within it."""
         a, b = self.covariance.entries
         found = (np.flatnonzero((f.columns.start <= a) & (a < f.columns.stop)) for f in self.design.factors)
@@ -148,7 +153,7 @@ class Elimination:
     def information(self, projection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Q = w′Z′PZw for w_s = E_s a, where E_s is entry s's change to Σ, and X's part of H′w."""
         moved = np.zeros((len(projection), len(self.covariance.units)))
-        for factor, (own, a, b) in zip(self.design.factors, self._entries, strict=True):
+        for factor, (own, a, b) in zip(self.design.factors, self.entries, strict=True):
             levels, target = factor.by_level(projection), moved[factor.effects].reshape(factor.levels, factor.width, -1)
             target[:, a, own] = levels[:, b]
             target[:, b, own] += levels[:, a]
@@ -169,8 +174,8 @@ class Elimination:
         factors, spans = self.design.factors, [slice(None), *self.design.rest_spans]
 
         traces = np.empty((len(self.covariance.units),) * 2)
-        for i, (rows, a, b) in enumerate(self._entries):
-            for j, (columns, c, d) in enumerate(self._entries[i:], i):
+        for i, (rows, a, b) in enumerate(self.entries):
+            for j, (columns, c, d) in enumerate(self.entries[i:], i):
                 if j == 0:
                     sums = self._first_pair_sums()
                 else:
@@ -203,7 +208,7 @@ class Elimination:
         inverse = self._whitener[self.random :, self.random :]
         weights = np.vstack([part[:, self.random :] for part in self._loadings]) @ inverse.T
         derivatives = []
-        for factor, (_, a, b) in zip(self.design.factors, self._entries, strict=True):
+        for factor, (_, a, b) in zip(self.design.factors, self.entries, strict=True):
             by_column = weights[factor.effects].reshape(factor.levels, factor.width, len(inverse)).transpose(1, 0, 2)
             half = by_column[a].mT @ by_column[b]
             derivatives.append(half + half.mT)
@@ -236,5 +241,9 @@ class Elimination:
         return total
 
 
-def _solve_triangular(root: np.ndarray, vector: np.ndarray, transposed: bool = False) -> np.ndarray:
-    return blas.dtrsv(root, vector, lower=True, trans=transposed) if len(vector) else vector
+def _solve_triangular(root: np.ndarray, right: np.ndarray, transposed: bool = False) -> np.ndarray:
+    if not len(right):
+        return right
+    if right.ndim == 1:
+        return blas.dtrsv(root, right, lower=True, trans=transposed)
+    return blas.dtrsm(1.0, root, right.T, side=1, lower=True, trans_a=not transposed).T

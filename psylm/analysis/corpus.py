@@ -1,0 +1,125 @@
+"""What the analyses of a corpus share: formulas that grow, one set of rows, and activations by word."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psylm.errors import PsylmError, listing
+from psylm.mixed.engine import engine_for
+from psylm.mixed.estimates import Estimates
+from psylm.mixed.fit import Fit
+from psylm.mixed.formula import Formula, parse_formula
+from psylm.mixed.limits import MEMORY_LIMIT
+from psylm.mixed.model import Model
+from psylm.mixed.specification import specify
+from psylm.scoring.hidden import Activations
+from psylm.tables.words import RESERVED, group_codes, locate, provenance, require_columns, text_keys
+
+NO_READERS = "The data have one value for each word, so the result does not generalise over readers."
+
+
+def quoted(column: str) -> str:
+    """A column's name as a formula spells it."""
+    return column if column.isidentifier() else f"`{column}`"
+
+
+def complete_rows(
+    data: pd.DataFrame, columns: Iterable[str], purpose: str
+) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
+    """The rows that have all these columns, with those and the word table's own; their mask; a note of the loss."""
+    columns = list(dict.fromkeys(columns))
+    require_columns(data, columns, purpose)
+    missing = data[columns].isna()
+    used = ~missing.any(axis=1).to_numpy()
+    counts = listing(f"{name}: {count:,}" for name, count in missing.sum().items() if count)
+    if not used.any():
+        raise PsylmError(
+            f"No row has all that {purpose} needs (missing in {counts})." if counts else "The table is empty."
+        )
+    notes = [f"Dropped {(~used).sum():,} of {len(used):,} rows with missing values ({counts})."] * (not used.all())
+    return data.loc[used, data.columns.isin([*columns, *RESERVED])], used, notes
+
+
+def word_codes(rows: pd.DataFrame) -> np.ndarray:
+    """Each row's word token. In a table without positions, such as one of sentences, that is its text."""
+    keys = (
+        ["word_id"]
+        if "word_id" in rows
+        else [*text_keys(rows), *(key for key in ("position", "region") if key in rows)]
+    )
+    return group_codes(rows, keys)
+
+
+def has_intercept_for(formula: Formula, rows: pd.DataFrame, codes: np.ndarray) -> bool:
+    """Whether one of a formula's random intercepts groups the rows as these codes do, under whatever name."""
+    for part in formula.random:
+        groups = group_codes(rows, [name for label in part.group for name in formula.variables[label].columns])
+        if () in part.terms and np.array_equal(groups, pd.factorize(codes)[0]):
+            return True
+    return False
+
+
+def with_words(rows: pd.DataFrame, activations: Activations, purpose: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """The rows with `word` and `word_id` as the activations have them, and each one's row in the activations."""
+    if not isinstance(activations, Activations):
+        raise PsylmError(f"{purpose} needs the result of psylm.activations, not {type(activations).__name__}.")
+    places = activations.rows(rows)
+    lacking = [name for name in ("word", "word_id") if name not in rows or rows[name].isna().any()]
+    return rows.assign(**{name: activations.words[name].array.take(places) for name in lacking}), places
+
+
+def read_units(activations: Activations, places: np.ndarray, columns: slice | np.ndarray) -> np.ndarray:
+    """Some units on some words, which must all have values."""
+    values = (
+        activations.values[places, columns]
+        if isinstance(columns, slice)
+        else activations.values[np.ix_(places, columns)]
+    )
+    if not (finite := np.isfinite(values).all(axis=1)).all():
+        raise PsylmError(
+            f"The activations are missing or infinite for {(~finite).sum():,} of the words, first "
+            f"{locate(activations.words, int(places[finite.argmin()]))}. Leave those rows out of the table."
+        )
+    return np.asarray(values)
+
+
+def describe_rows(fit: Fit, rows: pd.DataFrame, columns: Iterable[str] = ()) -> dict[str, Any]:
+    """What a methods section says of the data behind a fit, and of how its columns and some others were made."""
+    record = provenance(rows)
+    wanted = {*fit.model.formula.columns, *columns}
+    n_words = int(word_codes(rows).max()) + 1
+    return {
+        **{"formula": fit.formula, "response": fit.response, "nobs": fit.nobs, "n_words": n_words},
+        "n_subjects": int(rows["subject"].nunique()) if "subject" in rows else None,
+        "word_means": n_words == len(rows),
+        "simulated": fit.simulated,
+        "columns": {name: made for name, made in record.get("columns", {}).items() if name in wanted},
+        "dataset": record.get("dataset"),
+    }
+
+
+def fit_quickly(formula: str, rows: pd.DataFrame) -> tuple[Model, Estimates]:
+    """A maximum-likelihood fit without tests."""
+    model = specify(parse_formula(formula), rows, "gaussian", "centred", MEMORY_LIMIT)
+    return model, engine_for(model, False).estimate(model.family, tests=False)
+
+
+@contextmanager
+def holding_out(fold: int) -> Iterator[None]:
+    """Explain an error that arises only because a fold is held out."""
+    try:
+        yield
+    except PsylmError as error:
+        raise PsylmError(
+            f"With fold {fold + 1} held out: {error} A fixed factor's levels must each occur in several texts; "
+            "make one that does not, such as the item, a random effect."
+        ) from error
+
+
+def printed(heading: str, tables: Iterable[pd.DataFrame], notes: Iterable[str]) -> str:
+    """A result as text."""
+    shown = (table.to_string(index=False, float_format="{:.3g}".format) for table in tables if len(table))
+    return "\n\n".join([heading, *shown, "\n".join(notes)])

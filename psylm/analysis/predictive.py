@@ -1,0 +1,250 @@
+"""`predictive_power`: how much better a predictor makes the fit to human data, in sample and on held-out texts."""
+
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psylm.analysis import corpus
+from psylm.analysis.gains import summarise_gains
+from psylm.analysis.models import lmer
+from psylm.analysis.splits import Split
+from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
+from psylm.mixed.density import log_densities, log_jacobian, response_values
+from psylm.mixed.fit import Fit
+from psylm.mixed.formula import parse_formula
+from psylm.parallel import in_parallel
+from psylm.tables.words import require_columns
+
+SHAPES = {"linear": "{}", "log": "log1p({})", "quadratic": "poly({}, 2)", "spline": "ns({}, df = 4)"}
+
+Names = str | Sequence[str]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PredictivePower:
+    """The result of `predictive_power`. Gains are in nats per row: one word, as read by one subject.
+
+    Attributes:
+        gains: A row for each `model` and `shape`: the gain over the baseline `in_sample` and held out (`gain`), the
+            latter's `std_error`, `conf_low`, `conf_high` and one-sided `p_value`, `p_adjusted` for all rows, and the
+            held-out `log_likelihood` per row.
+        comparisons: The held-out `gain` of `model` and `shape` over `other` and `other_shape`, with two-sided tests:
+            each model against each other in the same shape, and each shape against the first.
+        coefs: The coefficients that each `model` and `shape` adds, by `term`, from the fit to all rows.
+        by_block: For each `block`, `model` and `shape`: the `fold`, the number of `rows` and their summed `gain`.
+        method: What a methods section needs, as plain data.
+        notes: What a reader should know.
+    """
+
+    gains: pd.DataFrame
+    comparisons: pd.DataFrame
+    coefs: pd.DataFrame
+    by_block: pd.DataFrame
+    method: dict[str, Any]
+    notes: list[str]
+
+    def __repr__(self) -> str:
+        method = self.method
+        heading = (
+            f"Predictive power over {method['formula']}\nGain in log-likelihood (nats per row) on {method['nobs']:,} "
+            f"rows of {method['n_words']:,} words; {method['folds']} folds of {method['held_out']}"
+        )
+        return corpus.printed(heading, [self.gains.drop(columns="log_likelihood"), self.comparisons], self.notes)
+
+
+def predictive_power(
+    formula: str,
+    data: pd.DataFrame,
+    predictors: Names | Mapping[str, Names] = "surprisal",
+    *,
+    spillover: int = 0,
+    shapes: Names = "linear",
+    folds: int = 10,
+    resamples: int = 10_000,
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> PredictivePower:
+    """Compare predictors by their gain in log-likelihood per word over a baseline (Goodkind & Bicknell 2018).
+
+    All models are fitted by maximum likelihood to the rows that are complete for all of them. Each fold of texts is
+    then predicted from the others: subjects and other known levels enter at their conditional modes, and the random
+    effects of new words and items are integrated out. Intervals and paired permutation tests are by text or, with
+    fewer than 20 texts, by contiguous blocks of sentences.
+
+    Args:
+        formula: The baseline, as in `lmer`. A response alone, such as "log(rt)", gets `length`, `log_freq`, their
+            spillover and `position`, and for single trials `(1 | subject) + (1 | word_id)`.
+        data: A word table of single trials, or of means for each word.
+        predictors: The columns to compare, each in a model of its own. Or models by name, each with one or several
+            columns, or with terms such as "surprisal + (0 + surprisal | subject)", which are taken as they are.
+        spillover: Also add each column's values for this many previous words, as made by `score(..., lags=)`.
+        shapes: One or more links: "linear", "log" (of 1 + x), "quadratic", or "spline" (natural cubic, 4 df).
+        folds: The number of folds, or of texts if that is less.
+        resamples: The number of permutations.
+        seed: For the folds and the permutations.
+        n_jobs: How many processes; -1 is one for each core. The result does not depend on it.
+
+    Examples:
+        >>> from psylm.analysis.toy import toy_corpus
+        >>> data, _ = toy_corpus()
+        >>> baseline = "rt ~ length + (1 | subject) + (1 | word_id)"
+        >>> result = psylm.predictive_power(baseline, data, ["surprisal", "noise"], folds=3)
+        >>> result.gains.query("p_adjusted < 0.05").model.tolist()
+        ['surprisal']
+    """
+    require_columns(data, [], "predictive_power")
+    spillover, shapes = whole_number("spillover", spillover, 0), list(dict.fromkeys(_listed(shapes, "shapes")))
+    whole_number("resamples", resamples, 19)
+    for shape in shapes:
+        check_option("Each of shapes", shape, SHAPES)
+    if isinstance(formula, str) and "~" not in formula:
+        formula = _usual_baseline(formula, data, spillover)
+    baseline = parse_formula(formula).text
+    added = {
+        (str(name), shape): _terms(columns, data, shape, spillover)
+        for name, columns in _by_name(predictors).items()
+        for shape in shapes
+    }
+    formulas = [baseline, *(f"{baseline} + {terms}" for terms in added.values())]
+    columns = [name for text in formulas for name in parse_formula(text).columns]
+    rows, used, notes = corpus.complete_rows(data, columns, "predictive_power")
+    split = Split.of(data, used)
+    fold, blocks = split.folds(folds, seed), split.blocks
+
+    base = lmer(baseline, rows, reml=False)
+    slim = rows[list(dict.fromkeys(columns))]
+    fits = in_parallel(partial(_in_sample, slim, base.model.names), formulas[1:], "Fitting", n_jobs=n_jobs)
+    for (name, _), fit in zip(added, fits, strict=True):
+        if fit["parameters"] == base.model.n_parameters:
+            raise PsylmError(f"{name} adds nothing: it is constant, or the baseline already contains it.")
+    tasks = list(itertools.product(formulas, range(fold.max() + 1)))
+    results = in_parallel(partial(_held_out, slim, fold, blocks), tasks, "Cross-validating", n_jobs=n_jobs)
+    densities = np.array([density for density, _ in results]).reshape(len(formulas), -1, split.n_blocks).sum(axis=1).T
+
+    sizes, gains = np.bincount(blocks), densities[:, 1:] - densities[:, :1]
+    summarise = partial(summarise_gains, sizes=sizes, resamples=resamples, seed=seed, n_jobs=n_jobs)
+    names = pd.DataFrame(list(added), columns=["model", "shape"])
+    table = names.assign(in_sample=[(base.deviance - fit["deviance"]) / 2 / len(rows) for fit in fits])
+    table = table.join(summarise(gains, two_sided=False)).assign(
+        log_likelihood=densities[:, 1:].sum(axis=0) / len(rows)
+    )
+    later, earlier = _pairs(list(added))
+    comparisons = names.iloc[later].reset_index(drop=True)
+    comparisons[["other", "other_shape"]] = names.iloc[earlier].to_numpy()
+    comparisons = comparisons.join(summarise(gains[:, later] - gains[:, earlier], two_sided=True))
+    coefs = pd.concat({key: fit["coefs"] for key, fit in zip(added, fits, strict=True)}, names=["model", "shape"])
+    by_block = pd.DataFrame({"fold": pd.Series(fold).groupby(blocks).first(), "rows": sizes}).reset_index(names="block")
+
+    invertible = log_jacobian(base.model, base.model.family.values) is not None
+    method = {
+        **{"kind": "predictive_power", **corpus.describe_rows(base, rows, columns), **split.record()},
+        "models": [{"model": name, "shape": shape, "terms": terms} for (name, shape), terms in added.items()],
+        **{"spillover": spillover, "folds": int(fold.max()) + 1, "resamples": resamples, "seed": seed},
+        **{"unit": "nats", "density_of": base.response_column if invertible else base.response},
+        "baseline_log_likelihood": float(densities[:, 0].sum() / len(rows)),
+    }
+    notes += _notes(base, split, method)
+    notes += [
+        f"{name} ({shape}): {note}"
+        for (name, shape), fit in zip(added, fits, strict=True)
+        for note in fit["notes"]
+        if note not in base.notes
+    ]
+    if failed := sum(not converged for _, converged in results):
+        notes.append(f"NOT CONVERGED in {failed} of the {len(results)} fits to folds.")
+    by_block = by_block.merge(names, how="cross").assign(gain=gains.ravel())
+    return PredictivePower(table, comparisons, coefs.reset_index(), by_block, method, notes)
+
+
+def _listed(names: Names, parameter: str) -> list[str]:
+    listed = [names] if isinstance(names, str) else list(names) if np.iterable(names) else []
+    if not listed or not all(isinstance(name, str) for name in listed):
+        raise PsylmError(f"{parameter} must be one or more names, not {names!r:.80}.")
+    return listed
+
+
+def _by_name(predictors: Names | Mapping[str, Names]) -> dict[str, list[str]]:
+    if isinstance(predictors, Mapping) and predictors:
+        return {name: _listed(columns, f"predictors[{name!r}]") for name, columns in predictors.items()}
+    return {name: [name] for name in _listed(predictors, "predictors")}  # type: ignore[arg-type]
+
+
+def _with_lags(column: str, data: pd.DataFrame, spillover: int) -> list[str]:
+    lagged = [f"{column}_lag{lag}" for lag in range(1, spillover + 1)]
+    if lacking := [name for name in lagged if name not in data]:
+        raise PsylmError(
+            f"spillover={spillover} needs {listing(lacking)}. Pass lags={spillover} to score and add_lexical."
+        )
+    return [column, *lagged]
+
+
+def _usual_baseline(response: str, data: pd.DataFrame, spillover: int) -> str:
+    if lacking := [name for name in ("length", "log_freq", "position") if name not in data]:
+        raise PsylmError(
+            f"The usual baseline needs {listing(lacking)}. Call psylm.add_lexical, or give a whole formula."
+        )
+    terms = [*_with_lags("length", data, spillover), *_with_lags("log_freq", data, spillover), "position"]
+    if "subject" in data and data["subject"].nunique() > 1:
+        terms += ["(1 | subject)", "(1 | word_id)"]
+    return f"{response} ~ {' + '.join(terms)}"
+
+
+def _terms(columns: list[str], data: pd.DataFrame, shape: str, spillover: int) -> str:
+    terms = []
+    for column in columns:
+        if column in data:
+            terms += [SHAPES[shape].format(corpus.quoted(name)) for name in _with_lags(column, data, spillover)]
+        elif column.isidentifier():
+            raise PsylmError(f"The table has no predictor {column!r}. {suggestion(column, data)}")
+        elif shape != "linear" or spillover:
+            raise PsylmError(f"shapes and spillover apply to columns, and {column!r} is not one. Write its terms out.")
+        else:
+            terms.append(column)
+    return " + ".join(terms)
+
+
+def _in_sample(rows: pd.DataFrame, known: list[str], formulas: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for formula in formulas:
+        fit = lmer(formula, rows, reml=False)
+        coefs = fit.coefs.drop(index=known, errors="ignore")
+        yield {"deviance": fit.deviance, "parameters": fit.model.n_parameters, "coefs": coefs, "notes": fit.notes}
+
+
+def _held_out(
+    rows: pd.DataFrame, folds: np.ndarray, blocks: np.ndarray, tasks: Sequence[tuple[str, int]]
+) -> Iterator[tuple[np.ndarray, bool]]:
+    """For each formula and fold, every block's log density (0 outside the fold), and whether the fit converged."""
+    for formula, fold in tasks:
+        held, densities = folds == fold, np.zeros(blocks.max() + 1)
+        codes, numbers = pd.factorize(blocks[held])
+        with corpus.holding_out(fold):
+            model, estimates = corpus.fit_quickly(formula, rows[~held])
+            densities[numbers] = log_densities(model, estimates, rows[held], codes)
+        if (jacobian := log_jacobian(model, response_values(model, rows))) is not None:
+            densities[numbers] += np.bincount(codes, jacobian[held])
+        yield densities, not estimates.unconverged
+
+
+def _pairs(keys: list[tuple[str, str]]) -> tuple[list[int], list[int]]:
+    """The later and the earlier member of each comparison."""
+    pairs = [
+        (j, i)
+        for (i, (model, shape)), (j, (other, other_shape)) in itertools.combinations(enumerate(keys), 2)
+        if shape == other_shape or (model == other and shape == keys[0][1])
+    ]
+    return [later for later, _ in pairs], [earlier for _, earlier in pairs]
+
+
+def _notes(base: Fit, split: Split, method: dict[str, Any]) -> list[str]:
+    notes = [*base.notes, split.note()]
+    if base.model.random:
+        notes.append(
+            "On held-out rows, levels known from the other folds enter at their conditional modes, and the random "
+            "effects of new levels are integrated out."
+        )
+    return notes + [corpus.NO_READERS] * method["word_means"]

@@ -1,0 +1,128 @@
+"""How a corpus is cut: into folds that are held out, and into blocks that count as independent."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psylm.errors import PsylmError, whole_number
+from psylm.scoring.protocol import Text
+from psylm.tables.texts import positions
+from psylm.tables.words import first_rows, group_codes, key_text, text_keys
+
+ENOUGH_TEXTS = 20
+TEXTS_FOR_FOLDS = 5
+WANTED_BLOCKS = 50
+FEWEST_BLOCKS = 8  # with fewer, hardly any pattern of signs is rare enough to be significant
+
+
+@dataclass(frozen=True)
+class Split:
+    """The text and sentence of some rows. An item's conditions share most words, so they count as one text.
+
+    Attributes:
+        texts: Each row's text, numbered from 0 in an order that does not depend on the rows'.
+        sentences: Numbers that rise through each text.
+    """
+
+    texts: np.ndarray
+    sentences: np.ndarray
+
+    @classmethod
+    def of(cls, data: pd.DataFrame, used: np.ndarray) -> "Split":
+        """The split of a word table's used rows."""
+        keys = [key for key in text_keys(data) if key != "condition" or "item" not in data]
+        texts = np.zeros(len(data), dtype=int)
+        for key in keys:
+            codes, labels = pd.factorize(key_text(data[key]), sort=True)
+            texts = _ranks(texts * len(labels) + codes)
+        few = len(np.unique(texts[used])) < 10 * ENOUGH_TEXTS  # a part of these may be too few
+        return cls(texts, _sentences(data) if few else np.zeros_like(texts)).take(used)
+
+    def take(self, rows: np.ndarray) -> "Split":
+        return Split(_ranks(self.texts[rows]), self.sentences[rows])
+
+    @property
+    def n_texts(self) -> int:
+        return int(self.texts.max()) + 1
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """Each row's block: its text or, with few texts, a run of its sentences."""
+        blocks = self.texts
+        if self.n_texts < ENOUGH_TEXTS:
+            runs = -(-WANTED_BLOCKS // self.n_texts)
+            ranks = pd.Series(self.sentences).groupby(self.texts).rank(method="dense").astype(int)
+            within = (ranks - 1) * runs // ranks.groupby(self.texts).transform("max")
+            blocks = _ranks(self.texts * runs + within.to_numpy())
+        if blocks.max() + 1 < FEWEST_BLOCKS:
+            raise PsylmError(
+                f"Tests and intervals need at least {FEWEST_BLOCKS} texts or sentences, and the rows in use have "
+                f"{blocks.max() + 1}. Check that `item` tells the texts apart, and `sentence` their sentences."
+            )
+        return blocks
+
+    @property
+    def n_blocks(self) -> int:
+        return int(self.blocks.max()) + 1
+
+    @property
+    def cuts_texts(self) -> bool:
+        """Whether a block is less than a text."""
+        return self.n_blocks > self.n_texts
+
+    @property
+    def holds_out_texts(self) -> bool:
+        """Whether there are enough texts to hold out whole ones, and not runs of blocks."""
+        return self.n_texts >= TEXTS_FOR_FOLDS
+
+    def order(self, seed: int) -> tuple[np.ndarray, int]:
+        """Each row's place among what can be held out, and the number of places."""
+        if not self.holds_out_texts:
+            return self.blocks, self.n_blocks
+        return np.random.default_rng(whole_number("seed", seed, 0)).permutation(self.n_texts)[self.texts], self.n_texts
+
+    def folds(self, count: int, seed: int) -> np.ndarray:
+        """Each row's fold, of at most `count`."""
+        places, total = self.order(seed)
+        return places * min(whole_number("folds", count, 2), total) // total
+
+    def record(self) -> dict[str, Any]:
+        """What a methods section says of the split."""
+        return {
+            **{"n_texts": self.n_texts, "n_blocks": self.n_blocks},
+            "blocks": "sentences" if self.cuts_texts else "texts",
+            "held_out": "texts" if self.holds_out_texts else "sentences",
+        }
+
+    def note(self) -> str:
+        """Which blocks the resampling uses."""
+        if not self.cuts_texts:
+            return f"Resampling is by text ({self.n_texts:,} texts)."
+        return (
+            f"With fewer than {ENOUGH_TEXTS} texts ({self.n_texts}), resampling is by {self.n_blocks} contiguous "
+            "blocks of sentences."
+        )
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return pd.factorize(values, sort=True)[0]
+
+
+def _sentences(data: pd.DataFrame) -> np.ndarray:
+    """Each row's sentence, from its column or else from the punctuation."""
+    if "sentence" in data and pd.api.types.is_numeric_dtype(data["sentence"]):
+        return data["sentence"].to_numpy(float, na_value=0)
+    if "position" not in data or "word" not in data:
+        return np.zeros(len(data))
+    codes = group_codes(data, [*text_keys(data), "position"])
+    distinct = data.iloc[first_rows(codes)]
+    words = pd.DataFrame({"position": positions(distinct), "word": key_text(distinct["word"]).array})
+    numbers = np.zeros(len(words))
+    for _, text in words.groupby(group_codes(distinct, text_keys(distinct))):
+        text = text.sort_values("position")
+        for number, span in enumerate(Text(text["word"].tolist(), "").sentences()):
+            numbers[text.index[span]] = number
+    return numbers[codes]

@@ -1,0 +1,151 @@
+"""Tests of many candidate columns, each as one more fixed effect of a linear mixed model whose covariance is kept.
+
+A column u has the estimate u′Py / u′Pu and the variance σ² / u′Pu. The candidates are constant within cells of rows,
+u = Gv, so all that they need of the rows is G′Py, G′G and [Z X]′G.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse, special
+
+from psylm.mixed.design import Design
+from psylm.mixed.estimates import Estimates
+from psylm.mixed.formula import RandomPart
+from psylm.mixed.gaussian import GaussianPoint, Response
+from psylm.mixed.model import Model, RandomTerm
+from psylm.mixed.newton import inverse_root
+from psylm.mixed.products import blas_threads
+from psylm.mixed.terms import Layout
+
+# Z′Pu is the spherical effects over their scale, so no scale may be exactly zero.
+LEAST_SCALE = 1e-7
+ALIASED_BELOW = 1e-10
+
+
+def indicators(codes: np.ndarray, values: np.ndarray | None = None) -> sparse.csr_array:
+    """Rows × groups, with each row's value, or 1, under its group."""
+    return sparse.csr_array((np.ones(len(codes)) if values is None else values, codes, np.arange(len(codes) + 1)))
+
+
+class Screen:
+    """A REML fit, ready to test candidate columns.
+
+    Args:
+        model: A Gaussian model.
+        estimates: Its estimates.
+        cells: Each row's cell, numbered from 0 without gaps.
+    """
+
+    def __init__(self, model: Model, estimates: Estimates, cells: np.ndarray) -> None:
+        covariances = estimates.relative_covariances
+        if not model.random:  # least squares is the mixed model whose one variance is zero
+            model, covariances = replace(model, random=(_one_group(len(cells)),)), [np.zeros((1, 1))]
+        self.design = design = Design(model)
+        self.response, self.has_intercept = model.family.values - model.offset, () in model.formula.fixed
+        covariance = design.covariance(covariances).at_least(LEAST_SCALE)
+        with blas_threads(design.multiplications):
+            point = GaussianPoint(design, design.cross_products(), Response.of(design, self.response), True, covariance)
+            self.directions = inverse_root(point.in_steps(point.exact_curvature)) * point.per_step[:, None]
+        self.point = point
+
+        # [ZΛ X], so that the random effects are spherical.
+        root = covariance.axes * covariance.scales
+        scaled = [replace(f, values=f.values @ root[f.columns, f.columns]).transposed for f in design.factors]
+        self.columns = sparse.vstack([*scaled, sparse.csr_array(design.fixed.T)], "csr").T
+        self.scales = np.concatenate([np.tile(covariance.scales[f.columns], f.levels) for f in design.factors])
+        self.cells = indicators(cells)
+        self.counts, self.by_cell = np.bincount(cells), (self.columns.T @ self.cells).tocsr()
+        fitted = self.columns @ np.concatenate([point.spherical, point.coefficients])
+        self.scores = self.cells.T @ (self.response - fitted)
+
+    def _solve(self, products: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The effects of [ZΛ X] on some responses and the squares that they explain, from [ZΛ X]′ times those."""
+        random, fixed = np.split(products, [len(self.scales)])
+        spherical, coefficients, explained = self.point.elimination.solve(random / self.scales[:, None], fixed)
+        return np.vstack([spherical, coefficients]), explained
+
+    def _slopes(self, effects: np.ndarray) -> np.ndarray:
+        """The derivative of −u′Pu in each entry of the covariance, as entries × responses."""
+        projections = effects[: len(self.scales)] / self.scales[:, None]
+        slopes = []
+        for factor, (_, a, b) in zip(self.design.factors, self.point.elimination.entries, strict=True):
+            levels = projections[factor.effects].reshape(factor.levels, factor.width, -1)
+            slopes += [2 * np.einsum("lu,lu->u", levels[:, i], levels[:, j]) for i, j in zip(a, b, strict=True)]
+        return np.array(slopes)
+
+    def test(self, values: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        """Test the columns of a cells × candidates matrix. One that the model already contains gets NaN.
+
+        Returns:
+            The columns of `coefs`, and the candidates scaled so that their product with `scores` is standard normal
+            under the model. An aliased one is then zero.
+        """
+        point, values = self.point, values.astype(float)
+        if self.has_intercept:
+            values -= values[0].copy()  # a large mean would cost precision, and a constant must become exactly zero
+        effects, explained = self._solve(self.by_cell @ values)
+        total = np.einsum("c,cu,cu->u", self.counts, values, values)
+        squares = np.where(total - explained > ALIASED_BELOW * total, total - explained, np.nan)
+
+        estimate = np.einsum("c,cu->u", self.scores, values) / squares
+        left = np.maximum(point.squares - estimate**2 * squares, np.finfo(float).eps * point.squares)
+        error = np.sqrt(left / (point.df - 1) / squares)
+        change = self._slopes(effects) / squares - self._slopes(point.spherical[:, None]) / point.squares
+        df = 1 / (1 / (point.df - 1) + ((self.directions.T @ change) ** 2).sum(axis=0))
+        statistic, margin = estimate / error, special.stdtrit(df, 0.975) * error
+        tests = {
+            **{"estimate": estimate, "std_error": error, "df": df, "statistic": statistic},
+            "p_value": 2 * special.stdtr(df, -np.abs(statistic)),
+            **{"conf_low": estimate - margin, "conf_high": estimate + margin},
+        }
+        values *= np.nan_to_num((squares * point.variance) ** -0.5)
+        return tests, values
+
+    @cached_property
+    def _with_random(self) -> sparse.csr_array:
+        """[ZΛ X]′ZΛ."""
+        return (self.columns.T @ self.columns[:, : len(self.scales)]).tocsr()
+
+    def null_scores(self, blocks: np.ndarray, seeds: Sequence[np.random.SeedSequence]) -> Iterator[np.ndarray]:
+        """For each seed, `scores` as they might have been if no candidate mattered.
+
+        The response is split into random effects and residuals, whose signs are then flipped: together within a block
+        of rows, and separately for each level that reaches across blocks. That keeps whatever dependence and
+        unequal variance the blocks hold. The split is one draw from its conditional distribution, since the
+        conditional modes are shrunken and would give too narrow a null distribution.
+        """
+        generators = [np.random.default_rng(seed) for seed in seeds]
+        count, sigma = len(self.scales), np.sqrt(self.point.variance)
+        effects = np.zeros(self.columns.shape[1])
+        effects[:count] = generators[0].normal(0, sigma, count)
+        surprise = self.response - self.columns @ effects - generators[0].normal(0, sigma, len(blocks))
+        with blas_threads():  # so that no result depends on the number of workers
+            effects += self._solve(self.columns.T @ surprise[:, None])[0][:, 0]
+            residuals = indicators(blocks, self.response - self.columns @ effects)
+
+            sources = self._sources(blocks)
+            size = residuals.shape[1] + count
+            signs = np.column_stack([random.choice([-1.0, 1.0], size) for random in generators])
+            flipped, signs = effects[:count, None] * signs[sources], signs[: residuals.shape[1]]
+            refitted = self._solve((self.columns.T @ residuals) @ signs + self._with_random @ flipped)[0]
+        refitted[:count] -= flipped
+        yield from ((self.cells.T @ residuals) @ signs - self.by_cell.T @ refitted).T
+
+    def _sources(self, blocks: np.ndarray) -> np.ndarray:
+        """Whose sign each random effect takes: its level's block, or a number of the level's own after the blocks'."""
+        sources, taken = [], blocks.max() + 1
+        for factor in self.design.factors:
+            some_block = np.empty(factor.levels, dtype=int)
+            some_block[factor.codes] = blocks
+            crosses = np.bincount(factor.codes, some_block[factor.codes] != blocks) > 0
+            sources.append(np.repeat(np.where(crosses, taken + np.arange(factor.levels), some_block), factor.width))
+            taken += factor.levels
+        return np.concatenate(sources)
+
+
+def _one_group(rows: int) -> RandomTerm:
+    part, layout = RandomPart(((),), (), True), Layout(((),), {}, {})
+    return RandomTerm(part, layout, np.array([0]), np.ones((rows, 1)), np.zeros(rows, dtype=int), [()], True)

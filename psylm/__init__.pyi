@@ -49,3 +49,15 @@ from .analysis.planning import power as power
 from .analysis.predictive import PredictivePower as PredictivePower
 from .analysis.predictive import predictive_power as predictive_power
 from .analysis.scanning import scan_units as scan_units
+from .reporting.output import tabulate as tabulate
+from .reporting.output import to_bibtex as to_bibtex
+from .reporting.output import to_csv as to_csv
+from .reporting.output import to_docx as to_docx
+from .reporting.output import to_html as to_html
+from .reporting.output import to_latex as to_latex
+from .reporting.output import to_macros as to_macros
+from .reporting.output import to_markdown as to_markdown
+from .reporting.prose import describe as describe
+from .reporting.prose import describe_methods as describe_methods
+from .analysis.correlations import correlate as correlate
+from .analysis.effects import predict_effects as predict_effects

@@ -1,5 +1,5 @@
 """Figures, on matplotlib. Each function takes and returns axes."""
 
-from psylm.plots.by_region import regions
+import lazy_loader
 
-__all__ = ["regions"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,130 @@
+"""What columns and coefficients are called in print. Figures, tables and sentences share these names."""
+
+import itertools
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psylm.mixed.fit import Fit
+from psylm.mixed.model import Model
+from psylm.tables.words import label_text
+
+Labels = Mapping[str, str] | None
+
+AMPLITUDES = ("n400", "p600", "lan", "elan", "epnp", "pnp")
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A measured column: its name in running text, its unit if that is known, and the words for less and more."""
+
+    name: str
+    unit: str = ""
+    comparatives: tuple[str, str] = ("lower", "higher")
+
+    @property
+    def heading(self) -> str:
+        return self.name[:1].upper() + self.name[1:] + (f" ({self.unit})" if self.unit else "")
+
+
+_TIMES = {"rt": "reading time", "rt_residual": "residual reading time", "question_rt": "response time"}
+
+
+def quantity(column: str, record: Mapping[str, Any], labels: Labels = None, unit: str | None = None) -> Quantity:
+    """What a column measures, from the word table's conventions and the record of how it was made."""
+    base, made = column.removesuffix("_raw"), record.get("columns", {}).get(column, {})
+    if base in _TIMES:
+        known = Quantity(_TIMES[base], "ms", ("shorter", "longer"))
+    elif base.lower() in AMPLITUDES or made.get("unit") == "µV":
+        name = base.upper() if base.lower() in AMPLITUDES else base
+        known = Quantity(f"{name} amplitude", "µV", ("more negative", "more positive"))
+    else:
+        known = Quantity("accuracy" if base == "correct" else column, made.get("unit") or "")
+    return Quantity((labels or {}).get(column, known.name), known.unit if unit is None else unit, known.comparatives)
+
+
+def renamed(value: object, labels: Labels) -> str:
+    """A name or a level, as the user wants it printed."""
+    text = label_text(value)
+    return str((labels or {}).get(text, text))
+
+
+def model_scale(fit: Fit, labels: Labels = None) -> str:
+    """What a fit's estimates are measured in: "ms", "log(rt)" or "log odds"."""
+    if fit.family != "gaussian":
+        return "log odds" if fit.family == "binomial" else "log count"
+    unit = quantity(fit.response_column, fit.provenance).unit if fit.response == fit.response_column else ""
+    return unit or renamed(fit.response, labels)
+
+
+def condition_of(fit: Fit) -> str:
+    """What a reader must know before trusting a fit, in a word or two."""
+    return "not converged" if not fit.converged else "singular fit" if fit.singular else ""
+
+
+class Part(NamedTuple):
+    """One variable's share in a coefficient.
+
+    Attributes:
+        variable: Its label in the formula.
+        kind: "slope", "basis" (one of a curve's columns), "level" (within one level), "pair" or "contrast".
+        detail: The column, level or comparison, in words.
+        pair: For a pair, the level that is subtracted and the level from which it is.
+        weight: For a pair, the coefficient over their difference.
+    """
+
+    variable: str
+    kind: str
+    detail: str = ""
+    pair: tuple[str, str] = ("", "")
+    weight: float = 1.0
+
+
+def coefficient_parts(model: Model, labels: Labels = None) -> dict[str, tuple[Part, ...]]:
+    """What each fixed coefficient is made of. The intercept has no parts."""
+    layout = model.layout
+
+    def parts(term: tuple[str, ...], variable: str) -> list[Part]:
+        if variable not in layout.codings:
+            columns = layout.suffixes[variable]
+            return [Part(variable, "slope" if len(columns) == 1 else "basis", column) for column in columns]
+        coding = layout.codings[variable]
+        if (term, variable) in layout.indicators:
+            return [Part(variable, "level", renamed(level, labels), (level, level)) for level in coding.levels]
+        hypotheses = np.linalg.inv(np.column_stack([np.ones(len(coding.levels)), coding.matrix]))[1:]
+        found = []
+        for weights, suffix, meaning in zip(hypotheses, coding.suffixes, coding.meanings, strict=True):
+            if (np.abs(weights) > 1e-9).sum() != 2:
+                found.append(Part(variable, "contrast", suffix if coding.name == "custom" else meaning))
+                continue
+            pair, weight = (coding.levels[weights.argmin()], coding.levels[weights.argmax()]), float(weights.max())
+            detail = f"{renamed(pair[1], labels)} − {renamed(pair[0], labels)}"
+            detail = detail if np.isclose(weight, 1) else f"{weight:.3g} × [{detail}]"
+            found.append(Part(variable, "pair", detail, pair, weight))
+        return found
+
+    # R varies the first variable fastest.
+    columns = (c[::-1] for term in layout.terms for c in itertools.product(*(parts(term, v) for v in term[::-1])))
+    return {name: column for name, column in zip(layout.names, columns, strict=True) if name in model.names}
+
+
+def term_labels(model: Model, labels: Labels = None) -> dict[str, str]:
+    """Each coefficient's name in print: "clause (object − subject)" for "clauseobject"."""
+    every = coefficient_parts(model, labels)
+    alone = {parts[0] for parts in every.values() if len(parts) == 1}
+
+    def label(part: Part, crossed: bool) -> str:
+        # In an interaction, a two-level factor's comparison has been spelt out in its own row.
+        said = crossed and part.kind == "pair" and part in alone and len(model.codings[part.variable].levels) == 2
+        return renamed(part.variable, labels) + (f" ({part.detail})" if part.detail and not said else "")
+
+    made = {name: " × ".join(label(p, len(parts) > 1) for p in parts) or "Intercept" for name, parts in every.items()}
+    return {name: (labels or {}).get(name, text) for name, text in made.items()}
+
+
+def crossed_label(term: str, labels: Labels) -> str:
+    """A term of an analysis of variance: "a × b" for "a:b"."""
+    return (labels or {}).get(term) or " × ".join(renamed(name, labels) for name in re.split(r":(?![^(]*\))", term))

@@ -1,0 +1,136 @@
+"""A fitted model's coefficients and residuals."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from scipy.special import ndtri
+
+from psylm.analysis.regions import RegionFits
+from psylm.errors import PsylmError, listing, suggestion
+from psylm.humans.responses import as_names
+from psylm.mixed.fit import Fit
+from psylm.mixed.terms import INTERCEPT
+from psylm.plots import style
+from psylm.plots.labels import Labels, condition_of, model_scale, renamed, term_labels
+
+
+@style.styled()
+def coefficients(
+    fits: Fit | RegionFits | Mapping[str, Fit],
+    *,
+    terms: str | Sequence[str] | None = None,
+    labels: Labels = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot fixed effects with their 95% intervals, which are not corrected for multiple tests.
+
+    Args:
+        fits: A fit, the result of `fit_regions`, or named fits whose estimates are on one scale.
+        terms: The coefficients to show, as `coefs` names them. By default all but the intercept.
+        labels: Names to print in place of variables, levels and regions.
+        ax: Where to draw.
+    """
+    named = {"": fits} if isinstance(fits, Fit) else fits.fits if isinstance(fits, RegionFits) else fits
+    if not isinstance(named, Mapping) or not named or not all(isinstance(fit, Fit) for fit in named.values()):
+        raise PsylmError('plots.coefficients needs a fit, the result of fit_regions, or {"name": fit, ...}.')
+    if len(scales := dict.fromkeys(model_scale(fit, labels) for fit in named.values())) > 1:
+        raise PsylmError(f"Estimates on different scales ({listing(scales)}) cannot share an axis. Plot them apart.")
+    known = list(dict.fromkeys(name for fit in named.values() for name in fit.model.names))
+    chosen = as_names(terms) or [name for name in known if name != INTERCEPT] or known
+    for name in chosen:
+        if name not in known:
+            raise PsylmError(f"There is no coefficient {name!r}. {suggestion(name, known)}")
+    tables = []
+    for name, fit in named.items():
+        trouble = f" ({condition_of(fit)})" if name and condition_of(fit) else ""
+        own = fit.coefs.loc[[term for term in chosen if term in fit.model.names]]
+        tables.append(
+            own.assign(row=own.index.map(term_labels(fit.model, labels)), line=renamed(name, labels) + trouble)
+        )
+    table = pd.concat(tables)
+    if isinstance(fits, RegionFits):
+        table = table.assign(row=table["line"], line=table["row"])
+    rows, lines = pd.Index(table["row"].unique()), table.groupby("line", sort=False)
+
+    ax = style.axes(ax, height=0.9 + len(rows) * (0.16 + 0.09 * len(lines)) + 0.14 * len(lines))
+    ax.axvline(0, color=style.GREY, linewidth=0.6)
+    handles = []
+    for (_, own), shift, look in zip(lines, style.offsets(len(lines), 0.7), style.series(), strict=False):
+        y, margin = rows.get_indexer(own["row"]) + shift, own["conf_high"] - own["estimate"]
+        handles.append(ax.errorbar(own["estimate"], y, xerr=margin, **look | {"linestyle": "none"})[0])
+    ax.set_yticks(range(len(rows)), [style.wrapped(row, 24) for row in rows])
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=style.literal(f"Estimate ({next(iter(scales))}), 95% CI"))
+    ax.locator_params(axis="x", nbins=5)
+    style.entitle(
+        ax,
+        condition_of(fits).capitalize() if isinstance(fits, Fit) else "",
+        simulated=any(f.simulated for f in named.values()),
+    )
+    if not isinstance(fits, Fit):
+        style.legend(ax, handles, table["line"].unique())
+    return ax
+
+
+@style.styled()
+def residuals(fit: Fit, *, axes: Sequence[Axes] | None = None) -> list[Axes]:
+    """Plot three checks of a fit.
+
+    For a linear model they are the standardised residuals against the fitted values, with their mean and SD in bins;
+    their normal quantile plot; and their histogram. Single binomial or Poisson residuals show little, so those get
+    binned means within ±2 SE, observed against predicted means, and the histogram.
+
+    Args:
+        fit: From `lmer` or `glmer`.
+        axes: Three axes to draw on.
+    """
+    if not isinstance(fit, Fit):
+        raise PsylmError(f"plots.residuals needs the result of lmer or glmer, not {type(fit).__name__}.")
+    trend, shape, histogram = panels = style.several(axes, 3, 3, style.PAGE, 2.2)
+    linear, blue = fit.family == "gaussian", style.COLOURS[0]
+    fitted = fit.predict(scale="model" if linear else "response").to_numpy()[fit.model.used]
+    errors = fit.residuals("pearson").to_numpy()[fit.model.used]
+    count = int(np.clip(np.sqrt(len(errors)) / 2, 1, 20))
+    bins = pd.DataFrame({"fitted": fitted, "error": errors, "raw": fit.residuals().to_numpy()[fit.model.used]})
+    # Equal predictions stay in one bin, or the order of the rows would show as a trend.
+    groups = bins.groupby(np.ceil(bins["fitted"].round(10).rank(pct=True) * count))
+    means, sizes = groups.mean(), groups.size()
+    dots = {
+        "marker": ".",
+        "linestyle": "none",
+        "markersize": 2.5,
+        "markeredgewidth": 0,
+        "rasterized": len(errors) > 2000,
+    }
+    trend.axhline(0, color="black", linewidth=0.6)
+    if linear:
+        trend.plot(
+            fitted, errors, color="#999999", alpha=float(np.clip(3000 / len(errors), 0.1, 0.8)), zorder=1, **dots
+        )  # type: ignore[arg-type]
+        trend.errorbar(
+            means["fitted"],
+            means["error"],
+            groups["error"].std(),
+            color=blue,
+            marker="o",
+            markersize=2.5,
+            elinewidth=0.7,
+        )
+        trend.set(xlabel=style.literal(f"Fitted value ({model_scale(fit)})"), ylabel="Standardised residual")
+        normal = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
+        shape.axline((0, 0), slope=errors.std(), color="black", linewidth=0.6)
+        shape.plot(normal, np.sort(errors), color=blue, **dots)  # type: ignore[arg-type]
+        shape.set(xlabel="Normal quantile", ylabel="Standardised residual")
+    else:
+        what = "probability" if fit.family == "binomial" else "count"
+        trend.fill_between(means["fitted"], -2 / np.sqrt(sizes), 2 / np.sqrt(sizes), color="#DDDDDD", linewidth=0)
+        trend.plot(means["fitted"], means["error"], "o", color=blue)
+        trend.set(xlabel=f"Predicted {what}", ylabel="Mean Pearson residual")
+        shape.axline((means["fitted"].mean(),) * 2, slope=1, color="black", linewidth=0.6)
+        shape.plot(means["fitted"], means["fitted"] + means["raw"], "o", color=blue)
+        shape.set(xlabel=f"Predicted {what}", ylabel="Observed mean")
+    histogram.hist(errors, bins=2 * count + 5, color=blue)
+    histogram.set(xlabel="Standardised residual" if linear else "Pearson residual", ylabel="Observations")
+    style.entitle(trend, condition_of(fit).capitalize(), simulated=fit.simulated)
+    return panels

@@ -1,0 +1,136 @@
+"""The look that all figures share, and how they are saved."""
+
+import io
+import itertools
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from psylm.errors import PsylmError, check_option
+from psylm.tables.writing import atomic_write
+
+COLUMN, PAGE = 85 / 25.4, 175 / 25.4  # a journal's widths, in inches
+GREY = "#666666"
+# Okabe and Ito's colours, dark and light in turn. Markers and dashes keep the series apart in grey.
+COLOURS = ("#0072B2", "#E69F00", "#000000", "#CC79A7", "#009E73", "#56B4E9", "#D55E00")
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
+DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
+SETTINGS: dict[Any, Any] = {
+    **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "figure.titlesize", "figure.labelsize"], 8),
+    **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"], 7),
+    **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width"], 0.6),
+    **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon", "text.usetex"], False),
+    **{"lines.linewidth": 1.1, "lines.markersize": 3.8, "legend.handlelength": 2.8, "legend.columnspacing": 1.2},
+}
+METADATA: dict[str, dict[str, None]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    """Draw in psylm's style, leaving the user's own settings as they were. Also a decorator."""
+    with matplotlib.rc_context(SETTINGS):
+        yield
+
+
+class Page(Figure):
+    """A figure that pyplot does not hold on to. It needs no closing, and shows itself in Jupyter."""
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(picture := io.BytesIO(), format="png", dpi=150)
+        return picture.getvalue()
+
+
+def page(width: float = COLUMN, height: float = 2.5) -> Figure:
+    return Page((width, height), layout="constrained")
+
+
+def axes(ax: Axes | None, width: float = COLUMN, height: float = 2.5) -> Axes:
+    """The given axes, or those of a new figure."""
+    if ax is not None and not isinstance(ax, Axes):
+        raise PsylmError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
+    return ax or page(width, height).subplots()
+
+
+def several(given: Any, count: int, columns: int, width: float, height: float, **sharing: Any) -> list[Axes]:
+    """The given axes, or those of a new figure with rows of this height."""
+    if given is None:
+        rows = -(-count // columns)
+        made = list(page(width, height * rows).subplots(rows, columns, squeeze=False, **sharing).flat)
+        for spare in made[count:]:
+            spare.remove()
+        return made[:count]
+    if len(found := list(np.ravel(given))) != count:
+        raise PsylmError(f"This figure has {count} panels, so axes must hold {count} axes, not {len(found)}.")
+    return found
+
+
+def series() -> Iterator[dict[str, Any]]:
+    """A colour, marker and dash pattern for each series. Every second marker is hollow."""
+    for number in itertools.count():
+        colour = COLOURS[number % len(COLOURS)]
+        yield {
+            **{"color": colour, "marker": MARKERS[number % len(MARKERS)], "linestyle": DASHES[number % len(DASHES)]},
+            "markerfacecolor": "white" if number % 2 else colour,
+        }
+
+
+def literal(text: object) -> str:
+    """Text that matplotlib will not take for mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def wrapped(text: object, width: int) -> str:
+    """`literal` text, in lines of about this many characters."""
+    return literal(textwrap.fill(str(text), width, break_long_words=False, break_on_hyphens=False))
+
+
+def offsets(count: int, span: float = 0.3) -> np.ndarray:
+    """Small shifts that keep several series' intervals from covering each other."""
+    return (np.arange(count) - (count - 1) / 2) * span / max(count, 2)
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> None:
+    """A key above the axes, where it covers no data. Names are given apart, or those like _a would be hidden."""
+    texts = [literal(name) for name in names]
+    room = ax.get_position().width * ax.get_figure(root=True).get_figwidth() * 72  # type: ignore[union-attr]
+    columns = int(np.clip(room // (32 + 4 * max(map(len, texts))), 1, len(texts)))
+    rows = -(-len(texts) // columns)
+    ax.legend(handles, texts, loc="lower left", bbox_to_anchor=(0, 1), ncols=-(-len(texts) // rows), borderaxespad=0)
+    ax.set_title(ax.get_title("left"), loc="left", pad=10 + 10.5 * rows)
+
+
+def entitle(ax: Axes, *parts: str, simulated: bool = False) -> None:
+    """A title, which says so where the data are simulated. Call it before `legend`."""
+    text = ", ".join(filter(None, parts))
+    if simulated:
+        text = f"{text} (simulated data)" if text else "Simulated data"
+    ax.set_title(literal(text), loc="left")
+
+
+def save(drawn: Axes | Sequence[Axes] | Figure, path: str | Path, *, dpi: int = 600) -> Path:
+    """Write the figure of some axes as PDF, SVG or PNG, by the file's extension.
+
+    The figure keeps its size. Fonts are embedded as TrueType, as journals ask, and the file carries no date, so the
+    same figure gives the same bytes.
+
+    Args:
+        drawn: What a plotting function returned, or a figure.
+        path: The file, which appears whole or not at all.
+        dpi: The resolution of a PNG, and of dense clouds of points in the other formats.
+    """
+    path = Path(path)
+    check_option("A figure's extension", suffix := path.suffix.lower(), METADATA)
+    first = drawn[0] if isinstance(drawn, list | tuple | np.ndarray) and len(drawn) else drawn
+    if not isinstance(first, Axes | Figure):
+        raise PsylmError(f"save needs axes or a figure, not {type(drawn).__name__}.")
+    figure: Any = first.get_figure(root=True)
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "psylm"}), atomic_write(path) as temporary:
+        figure.savefig(temporary, format=suffix[1:], dpi=dpi, metadata=METADATA[suffix])
+    return path

@@ -1,0 +1,266 @@
+"""Methods paragraphs, from a table's record and a fit's options. What was not recorded is never assumed."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from platform import python_version
+from typing import Any
+
+import pandas as pd
+
+from psylm.humans.exclusion import exclusions, rules_applied
+from psylm.humans.responses import factor_columns
+from psylm.humans.rules import takes_subjects
+from psylm.mixed.fit import Fit
+from psylm.plots.labels import Labels, coefficient_parts, quantity, renamed
+from psylm.reporting.effects import cautions
+from psylm.reporting.fields import records
+from psylm.reporting.fit_tables import codings, model_name
+from psylm.reporting.kinds import NOT_RECORDED
+from psylm.reporting.text import cite, code, counted, italic, joined
+
+Record = Mapping[str, Any]
+
+RUNNERS = {
+    "ibex": "Ibex or PCIbex",
+    "pcibex": "PCIbex",
+    "jspsych": "jsPsych",
+    "linger": "Linger",
+    "psychopy": "PsychoPy",
+}
+BOUNDARIES = {
+    "trailing": "Word probabilities were corrected so that the whitespace after a word belongs to it "
+    f"{cite('oh2024', 'pimentel2024')}.",
+    "leading": "A word's probability was that of its tokens, with the whitespace before it and no correction.",
+}
+
+
+def design(record: Record, data: pd.DataFrame | None, labels: Labels) -> list[str]:
+    """Where the data came from, who read what, and how the lists were made."""
+    said = []
+    simulated = data is not None and "simulated" in data and data["simulated"].isin([True]).any()
+    if simulation := record.get("simulation"):
+        said.append(
+            f"The data are simulated ({counted(simulation['subjects'], 'reader')}, seed {simulation['seed']}), not collected from people."
+        )
+    elif simulated:
+        said.append(f"The data are simulated; how was {NOT_RECORDED}.")
+    if dataset := record.get("dataset"):
+        source = re.sub(r"(?<=\))\. .*", "", dataset["citation"])
+        said.append(f"The data are the set {dataset['name']}, from {source}.")
+    if runner := RUNNERS.get(str(record.get("reading", {}).get("format")).lower()):
+        said.append(f"Reading times were read from {runner} result files.")
+    if data is not None and "subject" in data:
+        said.append(
+            f"Before exclusions, the data held {counted(len(data), 'observation')} from {counted(data['subject'].nunique(), 'subject')}."
+        )
+    if data is not None:
+        groups = data.groupby("experiment", sort=False, observed=True) if "experiment" in data else [("", data)]
+        said += [_experiment(str(name), rows, record, labels) for name, rows in groups if "item" in rows]
+    else:
+        for name, own in record.get("design", {}).items():
+            if isinstance(factors := own.get("factors"), Mapping) and factors:
+                said.append(f"The experiment {renamed(name, labels)} had {_factors(factors, labels)}.")
+    if "lists" in (lists := record.get("columns", {}).get("list", {})):
+        said.append(
+            f"The items were distributed over {counted(lists['lists'], 'list')} and ordered at random (seed {lists['seed']})."
+        )
+    return said
+
+
+def _factors(factors: Mapping[str, Iterable[Any]], labels: Labels) -> str:
+    names = [
+        f"{renamed(n, labels)} ({', '.join(renamed(level, labels) for level in own)})" for n, own in factors.items()
+    ]
+    return f"the factor{'s' * (len(names) > 1)} {joined(names)}"
+
+
+def _experiment(name: str, rows: pd.DataFrame, record: Record, labels: Labels) -> str:
+    items = rows["item"].nunique()
+    if name in ("filler", "practice"):
+        return f"There {'was' if items == 1 else 'were'} {counted(items, f'{name} item')}."
+    own = record.get("design", {}).get(name, {})
+    names = [
+        factor for factor in own.get("factors", factor_columns(rows)) if factor in rows and rows[factor].nunique() > 1
+    ]
+    said = f"The {f'experiment {renamed(name, labels)}' if name else 'materials'} had {counted(items, 'item')}"
+    if "condition" in rows and (conditions := rows["condition"].nunique()) > 1:
+        said += f" in {conditions} conditions"
+        if names:
+            said += ", with " + _factors({n: rows[n].dropna().drop_duplicates().sort_values() for n in names}, labels)
+        if "subject" in rows and rows.groupby(["subject", "item"], observed=True)["condition"].nunique().max() == 1:
+            said += "; no subject saw an item in more than one condition"
+    return f"{said}." + (f" Its design follows {own['citation']}." if own.get("citation") else "")
+
+
+def _rule(entry: Record, record: Record, labels: Labels) -> str:
+    measure, limit = quantity(entry["response"][0], record, labels), entry["value"]
+    scaled = f"log {measure.name}" if entry.get("scale") == "log" else measure.name
+    cells = f" for their {joined(entry['by'])}" if entry.get("by") else ""
+    match entry["rule"]:
+        case "accuracy":
+            return f"subjects who answered less than {100 * limit:g}% of the questions correctly"
+        case "subject_median":
+            sides = (
+                f"{side} {at:g} {measure.unit}".strip()
+                for side, at in zip(("below", "above"), limit, strict=True)
+                if at is not None
+            )
+            return f"subjects whose median {measure.name} was {joined(sides, 'or')}"
+        case "subject_sd":
+            return f"subjects whose mean {scaled} was over {limit:g} {italic('SD')} from the mean of all subjects"
+        case "wrong_answers":
+            return "trials whose question was answered wrongly"
+        case "below" | "above":
+            return f"values of {measure.name} {entry['rule']} {limit:g} {measure.unit}".strip()
+        case "sd":
+            return f"values of {scaled} over {limit:g} {italic('SD')} from the mean{cells}"
+        case "mad":
+            return f"values of {scaled} over {limit:g} scaled median absolute deviations from the median{cells} {cite('leys2013')}"
+    return f"observations with {entry['label']}"
+
+
+def excluded(record: Record, data: pd.DataFrame | None, labels: Labels) -> list[str]:
+    """The rules in their order, each with its count if the data are at hand."""
+    entries = {entry["label"]: entry for entry in record.get("exclusions", [])}
+    if data is None or "excluded" not in data:
+        if not entries:
+            return [f"Exclusions were {NOT_RECORDED}."]
+        rules = "; ".join(_rule(entry, record, labels) for entry in entries.values())
+        return [f"We excluded, in this order: {rules}. The numbers excluded were {NOT_RECORDED} with the result."]
+    ledger, parts = exclusions(data, by=[]), []
+    for row in records(ledger):
+        entry = entries.get(row["rule"])
+        what = _rule(entry, record, labels) if entry else f"observations marked “{row['rule']}”"
+        counts = [f"{counted(row['excluded'], 'observation')}, {row['percent']:.2f}%"]
+        if entry and takes_subjects(entry):
+            counts.insert(0, counted(row["subjects"], "subject"))
+        parts.append(f"{what} ({', '.join(counts)})")
+    if not parts:
+        return ["No observation is marked as excluded."]
+    kept = rules_applied(data).isna()
+    who = f" from {counted(data['subject'][kept].nunique(), 'subject')}" if "subject" in data else ""
+    order = ", in this order" * (len(parts) > 1 and set(ledger["rule"]) <= set(entries))
+    return [
+        f"We excluded{order}: {'; '.join(parts)}.",
+        f"This left {counted(kept.sum(), 'observation')}{who} ({kept.mean():.2%}).",
+    ]
+
+
+def language_model(made: Record, measure: str) -> list[str]:
+    """How a model's values were computed."""
+    details = [f"revision {made['revision'][:12]}"] if made.get("revision") else []
+    details += [f"revision {NOT_RECORDED}"] * (not details and made.get("kind") in ("causal", "masked"))
+    details += [f"{made['order']}-gram" for _ in [0] if "order" in made] + [
+        made[key] for key in ("smoothing", "dtype") if made.get(key)
+    ]
+    details += [f"trained on {counted(made['corpus_tokens'], 'token')}"] if made.get("corpus_tokens") else []
+    unit = f", in {made['unit']}," if made.get("unit") else ""
+    said = [f"We computed {measure}{unit} with {made['model']}" + (f" ({', '.join(details)})." if details else ".")]
+    if made.get("kind") == "masked":
+        said.append(f"Each token was predicted with itself and the rest of its word masked {cite('kauf2023')}.")
+    if made.get("boundary") in BOUNDARIES:
+        said.append(BOUNDARIES[made["boundary"]])
+    if "start_token" in made:
+        said.append(f"{'A' if made['start_token'] else 'No'} start token preceded each text.")
+    if made.get("max_context"):
+        said.append(f"The context was limited (max_context = {made['max_context']}).")
+    elif made.get("window") and made.get("min_context"):
+        said.append(
+            f"Any text beyond {made['window']:,} tokens was read in windows, with at least {made['min_context']:,} tokens of context."
+        )
+    return said + ["A context that we supplied preceded each text."] * bool(made.get("context"))
+
+
+def predictors(record: Record, columns: Sequence[str], labels: Labels) -> list[str]:
+    """How the columns that an analysis used were made."""
+    known, said, models = record.get("columns", {}), [], dict[str, tuple[Record, list[str]]]()
+    for name in columns:
+        made = known.get(name.removesuffix("_raw"), {})
+        if "model" in made:
+            shared = {key: value for key, value in made.items() if key not in ("lag", "measure")}
+            models.setdefault(repr(shared), (made, []))[1].append(made.get("measure", name))
+        elif "frequencies" in made and "freq" in name:
+            source = f" {cite('speer2022')}" * made["frequencies"].startswith("wordfreq")
+            said.append(f"Word frequencies, on the {made['scale']} scale, came from {made['frequencies']}{source}.")
+        elif made.get("function") == "add_residuals":
+            said.append(
+                f"Residual times are from each subject's regression of {'log ' * (made['scale'] == 'log')}times on "
+                f"{joined(made['predictors']) or 'an intercept'} {cite('ferreira1986')}."
+            )
+        elif made.get("function") == "read_erp" and not name.endswith("_baseline"):
+            said.append(_amplitude(quantity(name, record, labels).name, made))
+        elif not made and name.startswith(("surprisal", "entropy")) and not re.search(r"_lag\d+$", name):
+            said.append(f"How {name} was computed (model, revision, unit and word boundary) was {NOT_RECORDED}.")
+        elif not made and name.startswith("log_freq"):
+            said.append(f"The source of the word frequencies was {NOT_RECORDED}.")
+    scored = [language_model(made, joined(dict.fromkeys(measures))) for made, measures in models.values()]
+    if len({tuple(own[1:]) for own in scored}) == 1:  # what holds for all models is said once
+        scored = [[own[0] for own in scored], scored[0][1:]]
+    return [line for own in scored for line in own] + list(dict.fromkeys(said))
+
+
+def _amplitude(name: str, made: Record) -> str:
+    said = f"The {name} was the mean over {joined(made['channels'])} from {made['window'][0]:g} to {made['window'][1]:g} ms"
+    if made.get("baseline") and made.get("correction") == "subtract":
+        said += f", less the mean from {made['baseline'][0]:g} to {made['baseline'][1]:g} ms".replace("-", "−")
+    return f"{said}."
+
+
+def model(fits: Mapping[str, Fit], labels: Labels) -> list[str]:
+    """One formula, fitted once or in each of the named regions."""
+    fit = next(iter(fits.values()))
+    groups = joined(
+        f"{len(term.levels):,} levels of {renamed(term.group, labels)}"
+        for term in {t.group: t for t in fit.model.random}.values()
+    )
+    if "" in fits:
+        where = f"to {counted(fit.nobs, 'observation')}" + f" ({groups})" * bool(groups)
+    else:
+        where = "in each of the regions " + joined(
+            f"{renamed(r, labels)} ({counted(f.nobs, 'observation')})" for r, f in fits.items()
+        )
+    said = [f"We fitted the {model_name(fit)} {code(fit.formula)} {where}."]
+    if coded := codings(fit, labels):
+        said.append(f"We used {coded}.")
+    for label, coding in fit.model.codings.items():
+        if coding.name == "custom":
+            meanings = (
+                f"{suffix} is {meaning}" for suffix, meaning in zip(coding.suffixes, coding.meanings, strict=True)
+            )
+            said.append(f"For {renamed(label, labels)}, {joined(meanings)}.")
+    compared = dict.fromkeys(
+        p.detail for own in coefficient_parts(fit.model, labels).values() for p in own if p.kind == "pair"
+    )
+    said += [f"The comparison{'s were' if len(compared) > 1 else ' was'} {joined(compared)}."] * bool(compared)
+    said.append(_estimation(fit))
+    for region, own in fits.items():
+        name = f"The model of {renamed(region, labels)}" if region else "The model"
+        if own.trail:
+            steps = "; ".join(f"as {step.problem}, we {step.action}" for step in own.trail)
+            said.append(f"{name} was simplified ({steps}), which left {code(own.model.random_structure)}.")
+        said += cautions(own, name)
+        said += [note for note in own.model.notes if not region or "missing values" not in note]
+    return said
+
+
+def _estimation(fit: Fit) -> str:
+    if fit.family != "gaussian":
+        laplace = f" with the Laplace approximation {cite('bates2015')}" * bool(fit.model.random)
+        return (
+            f"Estimation was by maximum likelihood{laplace}, and coefficients were tested by Wald {italic('z')} tests."
+        )
+    if not fit.model.random:
+        return "Estimation was by least squares."
+    return (
+        f"Estimation was by {'restricted ' * fit.reml}maximum likelihood {cite('bates2015')}, and {italic('t')} tests "
+        f"used Satterthwaite's degrees of freedom {cite('satterthwaite1946', 'kuznetsova2017')}."
+    )
+
+
+def software(fits: Sequence[Fit]) -> str:
+    packages = joined(f"{name} {version(name)}" for name in ("NumPy", "SciPy", "pandas"))
+    said = f"We used psylm {version('psylm')} on Python {python_version()}, with {packages}."
+    if any(fit.options.engine == "pymer4" and fit.model.random for fit in fits):
+        said += f" Mixed models were fitted by lme4 through pymer4; the versions of R and lme4 were {NOT_RECORDED}."
+    return said

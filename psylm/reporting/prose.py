@@ -1,0 +1,130 @@
+"""`describe` and `describe_methods`: the results and the methods of a paper."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from psylm.analysis.regions import RegionFits
+from psylm.errors import PsylmError
+from psylm.humans.responses import as_names
+from psylm.mixed.comparison import Comparison
+from psylm.plots.labels import Labels
+from psylm.reporting import methods
+from psylm.reporting.frame_tables import interval_note
+from psylm.reporting.kinds import SIMULATED, adjustment, fits_of, flat, kind_of, method_of, record_of
+from psylm.reporting.numbers import P
+from psylm.reporting.sentences import SENTENCES, Wording, with_notes
+from psylm.reporting.text import Text, cite
+
+
+def describe(
+    result: Any, *, terms: str | Sequence[str] | None = None, labels: Labels = None, unit: str | None = None
+) -> Text:
+    """A result in APA sentences, with each significant effect's direction in words and its size in ms.
+
+    A test counts as significant below .05, after any correction that the result carries. A test that is not gets
+    no direction and no size. Simulated data and singular or unconverged fits are named as such.
+
+    Args:
+        result: The result of any analysis. For a word table, the text is that of `describe_methods`.
+        terms: The terms or coefficients to report. By default all but the intercept.
+        labels: Names to print in place of columns, levels and regions.
+        unit: The response's unit, where psylm cannot know it. `rt` is in ms, and amplitudes are in µV.
+
+    Returns:
+        A string, which also has the forms `latex`, `markdown` and `html`.
+
+    Examples:
+        >>> data = pd.DataFrame({
+        ...     "subject": [1, 1, 2, 2, 3, 3, 4, 4],
+        ...     "clauses": ["easy", "hard"] * 4,
+        ...     "rt": [300, 350, 420, 450, 380, 440, 330, 350],
+        ... })
+        >>> psylm.describe(psylm.lmer("rt ~ clauses + (1 | subject)", data))
+        Reading time was 40 ms longer for hard than for easy clauses, b = 40.00, SE = 9.13, t(3.0) = 4.38, p = .022.
+    """
+    kind = kind_of(result)
+    if kind == "frame" and {"word", "subject", "item"} & set(result):
+        return describe_methods(result, labels=labels)
+    if kind not in SENTENCES:
+        raise PsylmError("describe does not know this table. Pass a result as the analysis returned it.")
+    data = flat(result) if isinstance(result, pd.DataFrame) else result
+    try:
+        said = SENTENCES[kind](data, Wording(as_names(terms) or None, labels, unit))
+    except KeyError as error:
+        raise PsylmError(f"This result of {kind} lacks {error}. Pass it as the analysis returned it.") from error
+    return Text(" ".join(said if fits_of(result) else with_notes(result, said)))
+
+
+def describe_methods(*sources: Any, labels: Labels = None) -> Text:
+    """The methods, in paragraphs: design and exclusions, predictors, analyses, and software.
+
+    All comes from the record that tables and results carry. Where that is lost, as in a CSV file, the text says
+    "not recorded". Versions are those installed now.
+
+    Args:
+        sources: The data, as `exclude` left them, and any results. Counts of items and exclusions need the data.
+        labels: Names to print in place of columns, levels and regions.
+
+    Returns:
+        A string, which also has the forms `latex`, `markdown` and `html`, and the `bibtex` of what it cites.
+
+    Examples:
+        >>> data = pd.DataFrame({"subject": [1, 1, 2, 2], "surprisal": [2, 9, 3, 8], "rt": [40, 350, 310, 390]})
+        >>> psylm.describe_methods(psylm.exclude(data, below=100))
+        Before exclusions, the data held 4 observations from 2 subjects. We excluded: values of reading time below
+        100 ms (1 observation, 25.00%). This left 3 observations from 2 subjects (75.00%).
+        <BLANKLINE>
+        How surprisal was computed (model, revision, unit and word boundary) was not recorded.
+        ...
+    """
+    if not sources:
+        raise PsylmError("describe_methods needs data or results, as in describe_methods(data, fit).")
+    tables = [source for source in sources if kind_of(source) == "frame"]
+    results = [source for source in sources if kind_of(source) != "frame"]
+    fits = [fit for result in results for fit in fits_of(result)]
+    collected, made = [], []
+    for record, data in [(record_of(table), table) for table in tables] or [(record_of(r), None) for r in results]:
+        human = bool(fits) or "exclusions" in record if data is None else "subject" in data or "excluded" in data
+        collected.append(
+            " ".join(methods.design(record, data, labels) + (methods.excluded(record, data, labels) if human else []))
+        )
+    if any(fit.simulated for fit in fits) and not any("are simulated" in paragraph for paragraph in collected):
+        collected.insert(0, SIMULATED)
+    used = [(fit.provenance, fit.model.formula.columns) for fit in fits]
+    for record, columns in used or [(record_of(table), list(map(str, table))) for table in tables]:
+        made.append(" ".join(methods.predictors(record, columns, labels)))
+    analyses = [" ".join(_analysis(result, labels)) for result in results]
+    paragraphs = [*collected, *made, *analyses, methods.software(fits)]
+    return Text("\n\n".join(filter(None, dict.fromkeys(paragraphs))))
+
+
+def _analysis(result: Any, labels: Labels) -> list[str]:
+    kind, method, record = kind_of(result), method_of(result), record_of(result)
+    if isinstance(result, RegionFits):
+        across = [f"Each term's {P}-values were {adjustment(result.adjust)} across the regions."]
+        return methods.model(result.fits, labels) + across * (len(result.fits) > 1)
+    if isinstance(result, Comparison):
+        how = "likelihood-ratio tests" if result.table["p_value"].notna().any() else "AIC and BIC"
+        said = [line for fit in result.fits for line in methods.model({"": fit}, labels)]
+        return [*dict.fromkeys(said), f"We compared the models by {how}."]
+    match kind:
+        case "fit":
+            return methods.model({"": result}, labels)
+        case "anova":
+            return [f"Terms were tested by type III {'F' if (result['test'] == 'F').all() else 'Wald χ²'} tests."]
+        case "contrast":
+            return [f"The {P}-values of the contrasts were {adjustment(method.get('adjust'))}."] * (len(result) > 1)
+        case "marginal_means":
+            return ["Marginal means are the model's predictions, averaged equally over the other factors."]
+        case "bootstrap":
+            return [f"Percentile intervals came from {result['n'].max():,} refits in a parametric bootstrap."]
+        case "condition_means":
+            return [interval_note(record.get("means", {}))]
+        case "evaluation" | "accuracy":
+            models = [made for made in record.get("evaluation", {}).get("models", {}).values() if "model" in made]
+            said = [line for made in models for line in methods.language_model(made, made.get("measure", "surprisal"))]
+            said = said or ["How the predictions were scored was not recorded."]
+            return [*said, f"A tie counted as wrong, and accuracies have Wilson's intervals {cite('wilson1927')}."]
+    return []

@@ -1,0 +1,244 @@
+"""Results in APA sentences."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from psylm.analysis.regions import RegionFits
+from psylm.mixed.comparison import Comparison
+from psylm.mixed.fit import Fit
+from psylm.plots.labels import Labels, crossed_label, quantity, renamed
+from psylm.reporting import numbers
+from psylm.reporting.effects import Effects, cautions
+from psylm.reporting.fields import Row, adjusted_if_different, keys_before, records
+from psylm.reporting.fit_tables import formula_of
+from psylm.reporting.frame_tables import MEAN, as_accuracy, margin_unit, mean_keys, scale_of
+from psylm.reporting.kinds import NOT_RECORDED, SIMULATED, adjustment, method_of, notes_of, record_of
+from psylm.reporting.numbers import ALPHA, P, apa, interval, interval_name, p_of
+from psylm.reporting.text import counted, joined, sentence
+from psylm.stimuli.checks import Checks
+
+
+@dataclass(frozen=True)
+class Wording:
+    """The options of `describe`."""
+
+    terms: Sequence[str] | None = None
+    labels: Labels = None
+    unit: str | None = None
+
+    def name(self, value: object) -> str:
+        return renamed(value, self.labels)
+
+    def place(self, row: Row, keys: Sequence[str]) -> str:
+        return joined(f"{self.name(key)} {self.name(row[key])}" for key in keys if pd.notna(row[key]))
+
+    def opened(self, row: Row, keys: Sequence[str], clause: str) -> str:
+        """A sentence that first says which row it is about."""
+        return f"For {self.place(row, keys)}, {clause}." if self.place(row, keys) else sentence(clause)
+
+
+def of_fit(fit: Fit, wording: Wording) -> list[str]:
+    effects = Effects(fit, wording.labels, wording.unit)
+    raw = effects.measure.name in (fit.response, fit.response_column)  # a column's name keeps its case
+    clauses = effects.clauses(fit.coefs, wording.terms)
+    said = [
+        f"{clause}." if raw and clause.startswith(effects.measure.name + " ") else sentence(clause)
+        for clause in clauses
+    ]
+    return [SIMULATED] * fit.simulated + cautions(fit) + said + _scale(effects)
+
+
+def _scale(effects: Effects) -> list[str]:
+    fit = effects.fit
+    if effects.untransformed:
+        return []
+    scale = {"binomial": "log-odds", "poisson": "log"}.get(fit.family, fit.response)
+    return [f"Coefficients are on the {scale} scale."]
+
+
+def of_regions(result: RegionFits, wording: Wording) -> list[str]:
+    said, coefs = [SIMULATED] * any(fit.simulated for fit in result.fits.values()), adjusted_if_different(result.coefs)
+    for region, fit in result.fits.items():
+        effects = Effects(fit, wording.labels, wording.unit)
+        said += cautions(fit, f"The model of {wording.name(region)}")
+        said += [
+            f"At {wording.name(region)}, {clause}." for clause in effects.clauses(coefs.loc[region], wording.terms)
+        ]
+    if len(result.fits) > 1:
+        said.append(f"Each term's {P}-values are {adjustment(result.adjust)} across the {len(result.fits)} regions.")
+    return said + _scale(effects)
+
+
+def of_comparison(result: Comparison, wording: Wording) -> list[str]:
+    rows, fits = records(result.table), result.fits
+    said = [SIMULATED] * any(fit.simulated for fit in fits)
+    if result.table["p_value"].isna().all():
+        values = (f"{numbers.number(row['aic'], 1)} for {formula_of(fit)}" for row, fit in zip(rows, fits, strict=True))
+        said.append(f"The AIC was {joined(values)}. No test was made.")
+    for row, small, large in (
+        zip(rows[1:], fits, fits[1:], strict=False) if result.table["p_value"].notna().any() else ()
+    ):
+        before, after = (set(fit.model.formula.fixed) for fit in (small, large))
+        added = [
+            crossed_label(":".join(term), wording.labels) for term in large.model.formula.fixed if term not in before
+        ]
+        better = row["p_value"] < ALPHA
+        if added and all(added) and before <= after and small.model.random_structure == large.model.random_structure:
+            claim = f"Adding {joined(added)} {'improved' if better else 'did not significantly improve'} the fit"
+        else:
+            verb = "fitted better" if better else "did not fit significantly better"
+            claim = f"The model {formula_of(large)} {verb} than {formula_of(small)}"
+        said.append(f"{claim}, {apa(row)}.")
+    said += [
+        note for number, fit in zip(result.table.index, fits, strict=True) for note in cautions(fit, f"Model {number}")
+    ]
+    return said + [note for note in result.notes if note.startswith("Tests of variances")]
+
+
+def _verdict(data: pd.DataFrame, row: Row, subject: str, claim: str = "was significant") -> str:
+    if pd.isna(p_of(row)):
+        return f"{subject} could not be tested"
+    symbol = "estimate" if "contrast" in row else numbers.B
+    if method_of(data).get("converged") is False:
+        return f"for {subject}, {apa(row, symbol)}"
+    return f"{subject} {claim if p_of(row) < ALPHA else 'was not significant'}, {apa(row, symbol)}"
+
+
+def _closing(data: pd.DataFrame) -> list[str]:
+    adjusted = "p_adjusted" in data and not data["p_adjusted"].equals(data["p_value"])
+    return [f"The {P}-values are {adjustment(method_of(data).get('adjust'))}."] * adjusted
+
+
+def _chosen(data: pd.DataFrame, wording: Wording) -> list[dict[str, Any]]:
+    data = adjusted_if_different(data)
+    return records(data[data["term"].isin(wording.terms)] if wording.terms and "term" in data else data)
+
+
+def of_terms(data: pd.DataFrame, wording: Wording) -> list[str]:
+    """The rows of `anova`, or of `coefs` without their fit."""
+    keys, said = keys_before(data, "term"), []
+    for row in _chosen(data, wording):
+        name = crossed_label(row["term"], wording.labels)
+        subject = (
+            f"the coefficient of {name}"
+            if "estimate" in row
+            else f"the {name} interaction"
+            if " × " in name
+            else f"the term {name}"
+        )
+        said.append(wording.opened(row, keys, _verdict(data, row, subject)))
+    return said + _closing(data)
+
+
+def of_contrasts(data: pd.DataFrame, wording: Wording) -> list[str]:
+    keys, said = keys_before(data, "contrast"), []
+    for row in _chosen(data, wording):
+        name = " − ".join(map(wording.name, str(row["contrast"]).split(" − ")))
+        claim = f"was {'positive' if row['estimate'] > 0 else 'negative'}"
+        said.append(wording.opened(row, keys, _verdict(data, row, f"the contrast {name}", claim)))
+    return [
+        *said,
+        f"The scale of the estimates is {wording.unit or scale_of(data, wording.labels) or NOT_RECORDED}.",
+        *_closing(data),
+    ]
+
+
+def _estimates(
+    data: pd.DataFrame, key: str, keys: Sequence[str], level: float | None, unit: str, wording: Wording, least: int
+) -> str:
+    """Estimates with their intervals, and no word on how they differ, which no test here shows."""
+    said = []
+    for row in _chosen(data, wording):
+        places = numbers.decimals(row["std_error"], least)
+        bounds = interval(row["conf_low"], row["conf_high"], places)
+        size = f"{numbers.number(row[key], places)} {unit}".strip() if pd.notna(row[key]) else "not estimable"
+        place = ", ".join(wording.name(f"{row[k]:.4g}" if isinstance(row[k], float) else row[k]) for k in keys)
+        said.append(size + f" for {place}" * bool(place) + f", {interval_name(level)} {bounds}" * bool(bounds))
+    return "; ".join(said)
+
+
+def of_marginal_means(data: pd.DataFrame, wording: Wording) -> list[str]:
+    values = _estimates(data, "estimate", keys_before(data, "estimate"), method_of(data).get("level"), "", wording, 1)
+    scale = wording.unit or scale_of(data, wording.labels) or f"scale {NOT_RECORDED}"
+    return [f"The estimated marginal mean ({scale}) was {values}."]
+
+
+def of_bootstrap(data: pd.DataFrame, wording: Wording) -> list[str]:
+    values = _estimates(data, "estimate", ["term"], method_of(data).get("level"), "", wording, 2)
+    return [
+        f"With percentile intervals from {counted(data['n'].max(), 'parametric bootstrap refit')}, the estimates were {values}."
+    ]
+
+
+def of_condition_means(data: pd.DataFrame, wording: Wording) -> list[str]:
+    method = record_of(data).get("means", {})
+    measure = quantity(method.get("response", "value"), record_of(data), wording.labels, wording.unit)
+    values = _estimates(data, "mean", mean_keys(data), method.get("level"), measure.unit, wording, 0)
+    kind = f"{method['interval']} {method['over']}s" if method else f"of a kind that was {NOT_RECORDED}"
+    return [f"The mean {measure.name} was {values}.", f"The intervals are {kind}."]
+
+
+def of_exclusions(data: pd.DataFrame, wording: Wording) -> list[str]:
+    if data.empty:
+        return ["No exclusions are recorded."]
+    totals = data.groupby("rule", sort=False, observed=True)[["excluded", "total"]].sum()
+    total, lost = totals["total"].max(), totals["excluded"].sum()
+    parts = (
+        f"{count:,} ({100 * count / total:.2f}%) by the rule “{rule}”" for rule, count in totals["excluded"].items()
+    )
+    return [f"Of {counted(total, 'observation')}, {lost:,} ({100 * lost / total:.2f}%) were excluded: {joined(parts)}."]
+
+
+def of_accuracy(data: pd.DataFrame, wording: Wording) -> list[str]:
+    name, unit, said = interval_name(method_of(data).get("level")), margin_unit(data), []
+    keys = [key for key in keys_before(data, "n") if key != "prediction"]
+    for row in records(data):
+        clause = f"the prediction “{wording.name(row['prediction'])}” "
+        if not row["n"]:
+            said.append(wording.opened(row, keys, clause + "could not be evaluated"))
+            continue
+        clause += f"held in {row['n_correct']:,} of {counted(row['n'], 'item')}, accuracy = {numbers.bounded(row['accuracy'])}, "
+        clause += f"{name} {interval(row['conf_low'], row['conf_high'], form=numbers.bounded)}, "
+        clause += f"with a margin of {MEAN} = {numbers.number(row['margin'])} {unit}".rstrip()
+        bounds = interval(row["margin_low"], row["margin_high"])
+        said.append(wording.opened(row, keys, clause + f", {name} {bounds}" * bool(bounds)))
+    return said
+
+
+def of_checks(checks: Checks, wording: Wording) -> list[str]:
+    verbs = {"ok": "Passed", "note": "Passed with notes", "problem": "Found problems", "skipped": "Skipped"}
+    said = []
+    for experiment, own in checks.summary.groupby("experiment", sort=False):
+        parts = [
+            f"{verb.lower()}: {', '.join(names)}"
+            for status, verb in verbs.items()
+            if len(names := own["check"][own["status"] == status])
+        ]
+        said.append(f"Checks of {wording.name(experiment) or 'the items'} ({'; '.join(parts)}).")
+    return said
+
+
+def with_notes(result: Any, said: list[str]) -> list[str]:
+    """Simulation comes before the results, and the other notes after them."""
+    notes = notes_of(result)
+    return [note for note in notes if note == SIMULATED] + said + [note for note in notes if note != SIMULATED]
+
+
+SENTENCES: dict[str, Callable[[Any, Wording], list[str]]] = {
+    "fit": of_fit,
+    "region_fits": of_regions,
+    "comparison": of_comparison,
+    "anova": of_terms,
+    "coefs": of_terms,
+    "contrast": of_contrasts,
+    "marginal_means": of_marginal_means,
+    "bootstrap": of_bootstrap,
+    "condition_means": of_condition_means,
+    "exclusions": of_exclusions,
+    "accuracy": of_accuracy,
+    "evaluation": lambda data, wording: of_accuracy(as_accuracy(data), wording),
+    "checks": of_checks,
+}

@@ -1,0 +1,168 @@
+"""All subjects' epochs as one array, and which of its channels are neighbours."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from psylm.errors import PsylmError, import_extra, listing, suggestion
+from psylm.humans.erp import NEGLIGIBLE, Window, _samples, _with_events, _with_words
+from psylm.humans.recordings import Recording
+from psylm.humans.responses import as_names
+from psylm.tables.words import with_columns
+
+MOST_VALUES = 500_000_000
+FEWEST_TO_TRIANGULATE = 4
+
+
+@dataclass(frozen=True)
+class Waveforms:
+    """Epochs in µV, NaN where a subject's channel is bad or absent.
+
+    Attributes:
+        epochs: A row for each.
+        values: For each channel, epochs × times.
+        baselines: Channels × epochs; 0 without a baseline window.
+        times: In ms.
+        layout: The first recording's channels, chosen or not, and `info` has MNE's record of them, if any.
+        corrected: The baselines, in ms, that the sources had already subtracted.
+    """
+
+    epochs: pd.DataFrame
+    values: list[np.ndarray]
+    baselines: np.ndarray
+    channels: list[str]
+    times: np.ndarray
+    layout: list[str]
+    info: Any
+    corrected: list[list[float]]
+    notes: list[str]
+
+
+def gather(
+    sources: Iterable[Recording],
+    channels: str | Iterable[str] | None,
+    window: Window | None,
+    baseline: Window | None,
+    events: pd.DataFrame | None,
+    words: pd.DataFrame | None,
+) -> Waveforms:
+    """Stack recordings by channel name, keeping only the channels and times that are asked for."""
+    wanted = {_key(name): name for name in as_names(channels)}
+    names: dict[str, str] = {}
+    tables, waves, baselines, goods, corrected = [], [], [], [], []
+    for recording in sources:
+        samples = _samples(recording, _window(window), "window") if window is not None else slice(None)
+        if not tables:
+            times, layout, info, first = recording.times[samples], recording.channels, recording.info, recording.name
+        if len(recording.times[samples]) != len(times) or np.abs(recording.times[samples] - times).max() > 0.05:
+            raise PsylmError(
+                f"{recording.name} is sampled at other times than {first}. Resample them alike, or choose a window= "
+                "that all of them cover."
+            )
+        before = _samples(recording, _window(baseline), "baseline") if baseline is not None else None
+        chosen = {_key(name): n for n, name in enumerate(recording.channels) if not wanted or _key(name) in wanted}
+        names = {key: recording.channels[n] for key, n in chosen.items()} | names
+        good = {key: n for key, n in chosen.items() if recording.channels[n] not in recording.bad_channels}
+        tables.append(recording.epochs)
+        goods.append(list(chosen))
+        waves.append({key: recording.values[:, n, samples].copy() for key, n in good.items()})
+        baselines.append({key: recording.values[:, n, before].mean(1) for key, n in good.items() if before is not None})
+        corrected += [recording.corrected] if recording.corrected not in [None, *corrected] else []
+        if sum(map(len, tables)) * len(names) * len(times) > MOST_VALUES:
+            raise PsylmError(
+                f"With {recording.name}, the epochs pass the limit of {MOST_VALUES:,} values. Resample them, or choose "
+                "channels= or a window=."
+            )
+    for key in wanted.keys() - names.keys():
+        raise PsylmError(f"No recording has an EEG channel {wanted[key]!r}. {suggestion(wanted[key], layout)}")
+
+    keys = list(wanted or dict.fromkeys(key for own in goods for key in own))
+    gaps = [names[key] for key in keys if any(key not in own for own in waves)]
+    notes = [f"Where {listing(gaps)} is marked bad or absent, its fits leave those epochs out."] if gaps else []
+
+    def stacked(parts: list[dict[str, np.ndarray]], key: str, *shape: int) -> np.ndarray:
+        pairs = zip(parts, tables, strict=True)
+        return np.concatenate([own.pop(key) if key in own else np.full((len(t), *shape), np.nan) for own, t in pairs])
+
+    epochs = _described(pd.concat(tables, ignore_index=True), events, words)
+    values, means = [stacked(waves, key, len(times)) for key in keys], np.zeros((len(keys), len(epochs)))
+    if baseline is not None:
+        means = np.stack([stacked(baselines, key) for key in keys])
+        means[~(np.abs(means) > NEGLIGIBLE).any(axis=1)] *= 0
+    return Waveforms(epochs, values, means, [names[key] for key in keys], times, layout, info, corrected, notes)
+
+
+def _key(channel: str) -> str:
+    return str(channel).strip().lower()
+
+
+def _window(window: Any) -> Window:
+    try:
+        start, stop = map(float, window)
+    except (TypeError, ValueError):
+        raise PsylmError(f"A window or baseline is two times in ms, such as (-100, 0), not {window!r}.") from None
+    return start, stop
+
+
+def _described(table: pd.DataFrame, events: pd.DataFrame | None, words: pd.DataFrame | None) -> pd.DataFrame:
+    if events is not None:
+        table = _with_events(table, events)
+    elif "event" in table and "condition" not in table and "item" not in table:
+        table = with_columns(table, {"condition": table["event"]})
+    return table if words is None else _with_words(table, words)
+
+
+def neighbours(waves: Waveforms, stated: Mapping[str, Iterable[str]] | None) -> tuple[np.ndarray, str]:
+    """Channels × channels, true for neighbours, and a phrase that says where that comes from."""
+    if stated is not None:
+        if not isinstance(stated, Mapping):
+            raise PsylmError('adjacency maps channels to their neighbours, as in {"Cz": ["C3", "C4", "Pz"]}.')
+        pairs = {(one, other) for one, others in stated.items() for other in as_names(others)}
+        known = [*waves.layout, *waves.channels]
+        for name in {name for pair in pairs for name in pair if _key(name) not in map(_key, known)}:
+            raise PsylmError(f"adjacency names {name!r}, which is no channel. {suggestion(name, known)}")
+        origin = "as stated"
+    elif len({*waves.layout, *waves.channels}) < FEWEST_TO_TRIANGULATE or len(waves.channels) == 1:
+        return np.ones((len(waves.channels),) * 2, dtype=bool), "all channels are neighbours"
+    else:
+        pairs, origin = _triangulated(waves)
+    places = {_key(name): number for number, name in enumerate(waves.channels)}
+    matrix = np.zeros((len(places),) * 2, dtype=bool)
+    for one, other in pairs:
+        if _key(one) in places and _key(other) in places:
+            matrix[places[_key(one)], places[_key(other)]] = True
+    return matrix | matrix.T, origin
+
+
+def _triangulated(waves: Waveforms) -> tuple[set[tuple[str, str]], str]:
+    """MNE's neighbours in the whole cap, so that choosing channels does not bring distant ones together."""
+    mne = import_extra("mne", "erp", "Finding neighbouring channels")
+    with mne.use_log_level("error"):
+        places = {} if waves.info is None else {_key(ch["ch_name"]): ch["loc"][:3] for ch in waves.info["chs"]}
+        places = {key: place for key, place in places.items() if np.isfinite(place).all() and place.any()}
+        origin = "MNE's triangulation of the recorded positions"
+        if any(_key(name) not in places for name in waves.channels):
+            montages = mne.channels.get_builtin_montages()
+            standard = mne.channels.make_standard_montage(next(m for m in montages if m.endswith("_1005")))
+            cap = mne.create_info(standard.ch_names, 1.0, "eeg").set_montage(standard)
+            places = {_key(channel["ch_name"]): channel["loc"][:3] for channel in cap["chs"]}
+            origin = "MNE's triangulation of standard 10-05 positions"
+        if unknown := [name for name in waves.channels if _key(name) not in places]:
+            raise PsylmError(
+                f"The positions of {listing(unknown)} are unknown, so clusters cannot be formed. Set a montage in MNE, "
+                'leave them out with channels=, pass adjacency=, or use adjust="fdr".'
+            )
+        keys = [key for key in dict.fromkeys(map(_key, [*waves.layout, *waves.channels])) if key in places]
+        try:
+            montage = mne.channels.make_dig_montage({key: places[key] for key in keys}, coord_frame="head")
+            info = mne.create_info(keys, 1.0, "eeg").set_montage(montage)
+            matrix, names = mne.channels.find_ch_adjacency(info, "eeg")
+        except (ValueError, RuntimeError) as error:
+            raise PsylmError(
+                f"MNE cannot triangulate the channels ({str(error).splitlines()[0]}). Pass adjacency=, or use "
+                'adjust="fdr".'
+            ) from error
+    return {(names[one], names[other]) for one, other in zip(*matrix.nonzero(), strict=True)}, origin

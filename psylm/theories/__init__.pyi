@@ -1,0 +1,9 @@
+from .grammars.pcfg import PCFG as PCFG
+from .grammars.sentences import coverage as coverage
+from .locality import DLT as DLT
+from .locality import DependencyLength as DependencyLength
+from .locality import OpenNodes as OpenNodes
+from .parses import add_dependencies as add_dependencies
+from .parses import add_trees as add_trees
+from .retrieval import ACTR as ACTR
+from .trees import read_trees as read_trees

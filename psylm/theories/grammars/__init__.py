@@ -1,0 +1,1 @@
+"""Probabilistic grammars, the parsers that use them, and a bigram tagger."""

@@ -41,10 +41,12 @@ def measure_words(
     from psylm.scoring.scores import score
 
     labels = set()
-    for label, each in _by_label(model, options.pop("name", None)):
-        scored = score(words, each, measures=measure, name="evaluated", **options)
-        made = provenance(scored)["columns"]
-        added = {made[name]["measure"]: name for name in scored if name not in words and "lag" not in made[name]}
+    models = _by_label(model, options.pop("name", None))
+    suffixes = {f"evaluated{number}": each for number, (_, each) in enumerate(models)}
+    scored = score(words, suffixes, measures=measure, **options)
+    made = provenance(scored)["columns"]
+    for suffix, (label, _) in zip(suffixes, models, strict=True):
+        added = {made[name]["measure"]: name for name in scored if name not in words and name.endswith(f"_{suffix}")}
         unknown = added.pop("unknown", None)
         chosen = [added[name] for name in LOG_PROBABILITIES if name in added][:1] or list(added.values())
         if len(chosen) != 1:

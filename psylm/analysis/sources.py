@@ -12,6 +12,7 @@ from psylm.humans.catalogue import fetch_dataset, load_dataset
 from psylm.humans.manifests import bundled_names, read_manifest
 from psylm.humans.suites import BlimpMethod, read_blimp, read_marvin_linzen, read_suite
 from psylm.stimuli.building import build
+from psylm.stimuli.linger_items import HEADER
 from psylm.stimuli.predictions import Prediction, parse_prediction
 from psylm.tables.bundled import bundled
 from psylm.tables.columns import FILLER, PRACTICE, as_names
@@ -95,7 +96,7 @@ def _words(suite: Suite, method: BlimpMethod, experiments: list[str], items: int
     if path.is_dir() or ending in (".json", ".jsonl"):
         return read_suite(path, method=method)
     if ending in (".txt", ""):  # Linger's items begin with "#", and Zorro's with a sentence
-        return build(path) if "\n#" in "\n" + read_text(path) else read_suite(path, method=method)
+        return build(path) if HEADER.search(read_text(path)) else read_suite(path, method=method)
     table = read_table(path)
     if {"word", "position"} <= set(table):
         return table

@@ -49,6 +49,7 @@ def evaluate(
     device: Annotated[str | None, typer.Option(help="cpu, cuda or mps. By default a GPU if there is one.")] = None,
     dtype: Annotated[str, typer.Option(help="float32, bfloat16 or float16.")] = "float32",
     cache: Annotated[bool, typer.Option(help="Reuse and keep scores on disk.")] = True,
+    jobs: Annotated[int | None, typer.Option(help="Models to run at once; -1 is one for each core.")] = None,
 ) -> None:
     """Test a model on a template's predictions or on BLiMP, SyntaxGym, Marvin & Linzen or Zorro."""
     from psylm.analysis.accuracies import accuracy
@@ -59,7 +60,7 @@ def evaluate(
         if output.exists() and any(Path(name).exists() and output.samefile(name) for name in suite):
             raise psylm.PsylmError(f"{output} is the file being evaluated. Write to another.")
     options: dict[str, Any] = {"predictions": prediction, "per": per, "measure": measure, "method": method}
-    options |= {"experiments": experiment, "items": items, "seed": seed, "cache": cache}
+    options |= {"experiments": experiment, "items": items, "seed": seed, "cache": cache, "n_jobs": jobs}
     options |= {"unit": unit, "boundary": boundary, "start_token": start_token}
     options |= {"context": context, "max_context": max_context}
     options |= {"revision": revision, "vocabulary": vocabulary, "device": device, "dtype": dtype}

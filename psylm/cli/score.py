@@ -45,6 +45,7 @@ def score(
     device: Annotated[str | None, typer.Option(help="cpu, cuda or mps. By default a GPU if there is one.")] = None,
     dtype: Annotated[str, typer.Option(help="float32, bfloat16 or float16.")] = "float32",
     cache: Annotated[bool, typer.Option(help="Reuse and keep scores on disk.")] = True,
+    jobs: Annotated[int | None, typer.Option(help="Models to run at once; -1 is one for each core.")] = None,
 ) -> None:
     """Add each word's surprisal, or other measures of a language model."""
     from psylm.tables.writing import check_format
@@ -58,7 +59,7 @@ def score(
     words = _read(file) if file else text or []
     shared: dict[str, Any] = {"lags": lags, "variants": variants}
     options: dict[str, Any] = {"measures": measure, "unit": unit, "boundary": boundary, "start_token": start_token}
-    options |= {"name": name, "context": context, "top": top, "cache": cache}
+    options |= {"name": name, "context": context, "top": top, "cache": cache, "n_jobs": jobs}
     options |= {"max_context": max_context, "window": window, "min_context": min_context}
     options |= {"revision": revision, "vocabulary": vocabulary, "device": device, "dtype": dtype}
     table = psylm.score(words, model if len(model) > 1 else model[0], **shared, **options)
@@ -72,12 +73,13 @@ def score(
 
 
 def _read(file: Path) -> Any:
+    from psylm.stimuli.linger_items import HEADER
     from psylm.tables.text import read_text
 
     if file.suffix.lower() == ".txt":
-        lines = [line.strip() for line in unicodedata.normalize("NFC", read_text(file)).split("\n") if line.strip()]
-        if any(line.startswith("# ") for line in lines):  # Linger's items
+        if HEADER.search(text := read_text(file)):
             return psylm.build(file)
+        lines = [line.strip() for line in unicodedata.normalize("NFC", text).split("\n") if line.strip()]
         if not any("\t" in line for line in lines):
             return lines
     if file.suffix.lower() != ".toml" and "word" in (table := psylm.read_table(file)):

@@ -152,7 +152,7 @@ def mark_excluded(
     Each response becomes missing there and is kept whole as `<response>_raw`. The categorical column `excluded`
     names the first rule that took a row; its categories are the rules in the order of their use.
     """
-    responses = [response] if isinstance(response, str) else list(response)
+    responses = as_names(response)
     require_columns(table, responses, "exclude")
     mask = pd.array(rows, dtype="boolean").to_numpy(dtype=bool, na_value=False)
     ledger = rules_applied(table)

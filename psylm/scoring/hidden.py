@@ -16,9 +16,10 @@ from psylm.scoring.cache import Cache, cache_folder
 from psylm.scoring.loading import as_model
 from psylm.scoring.passages import Source, gather
 from psylm.scoring.protocol import Options
-from psylm.scoring.scores import TEXTS_AT_ONCE, model_record
+from psylm.scoring.scores import model_record
+from psylm.tables.joining import match_rows
 from psylm.tables.texts import Variants
-from psylm.tables.words import group_codes, key_text, locate, require_columns, text_keys, word_ids
+from psylm.tables.words import locate, require_columns, text_keys, word_ids
 
 LARGEST_IN_MEMORY = 1 << 30  # bytes
 
@@ -56,9 +57,8 @@ class Activations:
         keys = [*text_keys(self.words), "position"]
         require_columns(table, keys, "Matching activations")
         keys += ["word"] if "word" in table else []
-        both = pd.DataFrame({key: pd.concat([key_text(self.words[key]), key_text(table[key])]) for key in keys})
-        rows = group_codes(both, keys)[len(self.words) :]
-        if (unmatched := rows >= len(self.words)).any():
+        rows = match_rows(table, self.words, keys)
+        if (unmatched := rows < 0).any():
             raise PsylmError(
                 f"The activations have no word, or another, at {locate(table, int(unmatched.argmax()))}. "
                 "Take them from a table that has all these words."
@@ -108,15 +108,14 @@ def activations(
     record.pop("boundary", None)
 
     # Where each word goes, in the order that the model gets them. Words without a row in the table go nowhere.
-    order = passages.order()
+    order = passages.order
     destinations = np.full(passages.starts[-1], -1)
     destinations[passages.places] = np.arange(len(passages.places))
     destinations = destinations[ranges(passages.starts[:-1][order], passages.starts[1:][order])[0]]
 
     values, units, done = np.empty((0, 0)), pd.DataFrame(), 0
     with progress(f"Reading with {record['model']}", len(destinations)) as advance:
-        for first in range(0, len(order), TEXTS_AT_ONCE):
-            texts = [passages.texts[index] for index in order[first : first + TEXTS_AT_ONCE]]
+        for _, texts in passages.chunks():
             for states in model.activate(texts, options):
                 if units.empty:
                     pairs = [(int(layer), unit) for layer, block in states.items() for unit in range(block.shape[1])]

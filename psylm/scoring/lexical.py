@@ -73,8 +73,9 @@ def add_lexical(
         return with_columns(words, {name: values[name] for name in columns}, record)
 
     passages = gather(words, "add_lexical", variants=variants)
-    values = _word_properties(pd.Series([word for text in passages.texts for word in text.words]), frequency)
-    lengths = np.array([part.stop - part.start for text in passages.texts for part in text.sentences()])
+    texts = passages.texts
+    values = _word_properties(pd.Series([word for text in texts for word in text.words]), frequency)
+    lengths = np.array([part.stop - part.start for text in texts for part in text.sentences()])
     position = np.arange(len(values)) - np.repeat(lengths.cumsum() - lengths, lengths) + 1
     values = values.assign(
         sentence_position=position, sentence_start=position == 1, sentence_end=position == np.repeat(lengths, lengths)

@@ -91,7 +91,7 @@ def as_model(source: Any, loading: dict[str, Any]) -> Model:
     """A model as it is, or loaded with the options that `score` or `activations` did not know."""
     defaults = load_model.__kwdefaults__ or {}
     for option in loading.keys() - defaults.keys():
-        known = [*defaults, *Options.__dataclass_fields__, "unit", "lags", "context", "cache"]
+        known = [*defaults, *Options.__dataclass_fields__, "unit", "lags", "context", "cache", "n_jobs"]
         raise PsylmError(f"There is no option {option!r} here. {suggestion(option, set(known) - {option})}")
     if not isinstance(source, Model):
         return as_model(load_model(source, **loading), {})

@@ -2,23 +2,26 @@
 
 import itertools
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 
 from psylm.errors import PsylmError, listing, suggestion, warn
+from psylm.scoring.alignment import offsets, ranges
 from psylm.scoring.protocol import Text
 from psylm.tables.texts import Texts, Variants, collect_texts
-from psylm.tables.words import as_words, key_text, locate, require_columns
+from psylm.tables.words import as_words, key_text, locate, require_columns, word_ids
 
 Source: TypeAlias = str | Iterable[str] | pd.DataFrame
 
-
+TEXTS_AT_ONCE = 4096
 DETACHED = (
     "Punctuation in a row of its own was scored with a space before it. If it was displayed without one, attach it "
     "to its word, or add a column 'text' that holds each text as it was displayed."
@@ -35,42 +38,93 @@ _NEXT_WORD = regex.compile(r"\s*(\S+)")
 
 
 @dataclass(frozen=True)
+class _Parts:
+    """What texts are made from. As Python objects they take several times the room, so they are made when needed."""
+
+    distinct: Texts
+    spellings: np.ndarray  # of the distinct words, by their `codes`
+    codes: np.ndarray
+    any_unspaced: bool
+    strings: pd.Series  # each text as displayed, where that is known
+    contexts: list[str]
+    columns: dict[str, pd.Series]
+
+    def make(self, indices: np.ndarray) -> list[Text]:
+        rows, starts, stops = self.distinct.words, self.distinct.starts[indices], self.distinct.starts[indices + 1]
+        chosen, edges = ranges(starts, stops)[0], offsets(stops - starts).tolist()
+        words, positions = self.spellings[self.codes[chosen]].tolist(), rows["position"].to_numpy()[chosen].tolist()
+        columns = {name: _listed(values.iloc[chosen]) for name, values in self.columns.items()}
+        strings = _listed(self.strings.iloc[indices])
+
+        texts, spans = [], map(slice, edges, edges[1:])
+        for index, row, span, string in zip(indices, starts.tolist(), spans, strings, strict=True):
+            own, numbers, before = words[span], positions[span], self.contexts[index]
+            if string is not None:
+                own, string = _complete(dict(zip(numbers, own, strict=True)), string, rows, row), string.strip()
+            elif numbers[-1] > len(own):
+                raise _gap_error(rows, row, numbers)
+            else:
+                string = join_words(own) if self.any_unspaced else " ".join(own)
+            if lead_in := before.split():
+                own, string = lead_in + own, join_words([before.lstrip(), string])
+            known = {name: values[span] for name, values in columns.items()}
+            if len(own) > len(numbers):
+                known = {name: _placed(values, numbers, len(lead_in), len(own)) for name, values in known.items()}
+            texts.append(Text(own, string, known))
+        return texts
+
+    def chunks(self, order: np.ndarray) -> Iterator[tuple[np.ndarray, list[Text]]]:
+        for first in range(0, len(order), TEXTS_AT_ONCE):
+            yield (indices := order[first : first + TEXTS_AT_ONCE]), self.make(indices)
+
+
+@dataclass(frozen=True)
 class Passages:
     """A table's texts, made whole: with their context, and with the words that only the `text` column has.
 
     Attributes:
         table: The word table.
-        distinct: Its distinct words.
-        texts: The whole texts. "All words" are theirs, end to end.
+        parts: What the whole texts are made from. "All words" are theirs, end to end.
+        order: The texts in alphabetical order, which brings together those that begin alike.
         starts: Where each text starts among all words, and lastly their number.
         places: Where each distinct word is among all words.
-        joined: Whether the texts had to be put together from their words.
     """
 
     table: pd.DataFrame
-    distinct: Texts
-    texts: list[Text]
+    parts: _Parts
+    order: np.ndarray
     starts: np.ndarray
     places: np.ndarray
-    joined: bool
 
-    def order(self) -> list[int]:
-        """The texts in alphabetical order, which brings together those that begin alike."""
-        return sorted(range(len(self.texts)), key=lambda index: self.texts[index].string)
+    @property
+    def distinct(self) -> Texts:
+        """The table's distinct words."""
+        return self.parts.distinct
+
+    @property
+    def texts(self) -> list[Text]:
+        """All the whole texts, made anew. Where there may be many, take `chunks`."""
+        return self.parts.make(np.arange(len(self.order)))
+
+    def chunks(self) -> Iterator[tuple[np.ndarray, list[Text]]]:
+        """The texts in `order`, some thousands at a time, with the places of their words among all words."""
+        for indices, texts in self.parts.chunks(self.order):
+            yield ranges(self.starts[indices], self.starts[indices + 1])[0], texts
 
     def spread(self, values: pd.Series, lag: int = 0) -> pd.api.extensions.ExtensionArray:
         """Values for all words as a column of the table: each row's own, or that of `lag` words earlier."""
-        earlier = np.where(self.distinct.words["position"].to_numpy() > lag, self.places - lag, -1)
-        rows = np.append(earlier, -1)[self.distinct.rows]
+        rows = self.places[self.distinct.rows]
+        rows -= lag
+        rows[(self.distinct.rows < 0) | (self.distinct.words["position"].to_numpy() <= lag)[self.distinct.rows]] = -1
         if pd.api.types.is_bool_dtype(values) and (rows < 0).any():
             values = values.astype("boolean")
         return values.array.take(rows, allow_fill=True)
 
     def doubts(self) -> dict[int, str]:
         """Cautions about words that a model may not get as readers saw them."""
-        words, messages = self.distinct.words["word"], {}
+        words, joined, messages = self.distinct.words["word"], self.parts.strings.hasnans, {}
         for word in words.unique().tolist():
-            if self.joined and _CLOSING.fullmatch(word.strip()):
+            if joined and _CLOSING.fullmatch(word.strip()):
                 messages[word] = DETACHED
             elif len(unicodedata.normalize("NFC", word)) < len(word):
                 messages[word] = DECOMPOSED
@@ -79,6 +133,8 @@ class Passages:
 
     def caution(self, messages: dict[int, str]) -> None:
         """Warn once of each message about some of all words, with the words' places in the table."""
+        if not messages:
+            return
         rows = np.flatnonzero(np.isin(self.places, list(messages)))
         for message, chosen in pd.Series(rows).groupby([messages[place] for place in self.places[rows]]):
             words = self.distinct.words
@@ -97,47 +153,48 @@ def gather(
         strings = [source] if isinstance(source, str) else list(source)
         if broken := next((text for text in strings if isinstance(text, str) and _SURROGATE.search(text)), None):
             raise PsylmError(f"{broken[:80]!a} is not valid Unicode. Read its file again with the right encoding.")
-        table = as_words(strings)
+        table = _as_table(strings)
     else:
         raise PsylmError(f"{purpose} needs a word table, a string or a list of strings, not {type(source).__name__}.")
     require_columns(table, reads, purpose)
     distinct = collect_texts(table, variants=variants, purpose=purpose)
-    rows, edges = distinct.words, distinct.starts.tolist()
+    rows, count = distinct.words, len(distinct.starts) - 1
     if rows.empty:
         raise PsylmError(f"{purpose} was given no words.")
 
     codes, spellings = pd.factorize(rows["word"])
-    words = np.array([word.strip() for word in spellings], dtype=object)[codes].tolist()
-    any_unspaced = bool(UNSPACED.search("".join(spellings)))
-    positions = rows["position"].tolist()
-    if not strings:
-        strings = _listed(rows["text"].iloc[edges[:-1]]) if "text" in rows else [None] * (len(edges) - 1)
-    columns = {name: _listed(_per_word(table[name], distinct, name)) for name in reads if name != "sentence"}
-    if "sentence" in rows:
-        columns["sentence"] = _listed(rows["sentence"])
-    contexts = _contexts(context, table, distinct)
+    columns = {name: _per_word(table[name], distinct, name) for name in reads if name != "sentence"}
+    shown = pd.Series(strings or [None] * count, dtype=object)
+    parts = _Parts(
+        distinct,
+        spellings=np.array([word.strip() for word in spellings], dtype=object),
+        codes=codes.astype(np.int32),
+        any_unspaced=bool(UNSPACED.search("".join(spellings))),
+        strings=rows["text"].iloc[distinct.starts[:-1]] if "text" in rows else shown,
+        contexts=_contexts(context, table, distinct),
+        columns=columns | ({"sentence": rows["sentence"]} if "sentence" in rows else {}),
+    )
+    # Making each text once now finds any fault before a model has worked on the others.
+    lengths, sort_keys = [], []
+    for _, texts in parts.chunks(np.arange(count)):
+        lengths += [len(text.words) for text in texts]
+        sort_keys.append(pa.array([text.string.encode(errors="replace") for text in texts], pa.large_binary()))
+    starts, lead_ins = offsets(lengths), [len(before.split()) for before in parts.contexts]
+    places = np.repeat(starts[:-1] + lead_ins - 1, np.diff(distinct.starts)) + rows["position"].to_numpy()
+    order = pc.sort_indices(pa.chunked_array(sort_keys)).to_numpy().astype(np.intp)
+    return Passages(table, parts, order, starts, places.astype(np.int32))
 
-    texts, lead_ins = [], []
-    for (start, stop), string, before in zip(itertools.pairwise(edges), strings, contexts, strict=True):
-        own, numbers = words[start:stop], positions[start:stop]
-        if string is not None:
-            own, string = _complete(dict(zip(numbers, own, strict=True)), string, rows, start), string.strip()
-        elif numbers[-1] > len(own):
-            raise _gap_error(rows, start, numbers)
-        else:
-            string = join_words(own) if any_unspaced else " ".join(own)
-        lead_in = before.split()
-        if lead_in:
-            own, string = lead_in + own, join_words([before.lstrip(), string])
-        known = {name: values[start:stop] for name, values in columns.items()}
-        if len(own) > len(numbers):
-            known = {name: _placed(values, numbers, len(lead_in), len(own)) for name, values in known.items()}
-        texts.append(Text(own, string, known))
-        lead_ins.append(len(lead_in))
 
-    starts = np.cumsum([0, *(len(text.words) for text in texts)])
-    places = np.repeat(starts[:-1] + lead_ins, np.diff(edges)) + positions - 1
-    return Passages(table, distinct, texts, starts, places, joined=None in strings)
+def _as_table(strings: list[str]) -> pd.DataFrame:
+    """`as_words` by chunks, since it holds a Python tuple for every word."""
+    if len(strings) <= TEXTS_AT_ONCE or not all(isinstance(text, str) and text.strip() for text in strings):
+        return as_words(strings)  # which names a faulty text by its number
+    tables = []
+    for first in range(0, len(strings), TEXTS_AT_ONCE):
+        table = as_words(strings[first : first + TEXTS_AT_ONCE])
+        table["item"] += first
+        tables.append(table.assign(word_id=word_ids(table)))
+    return pd.concat(tables, ignore_index=True)
 
 
 def join_words(words: Sequence[str]) -> str:

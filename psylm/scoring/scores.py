@@ -1,11 +1,13 @@
 """`score`: any model's values for each word of a word table."""
 
+import dataclasses
+import functools
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, nullcontext
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,12 +18,18 @@ from psylm.scoring.cache import Cache, digest
 from psylm.scoring.loading import as_model
 from psylm.scoring.passages import Passages, Source, gather
 from psylm.scoring.protocol import Model, Options, Prediction, Text
+from psylm.tables.columns import as_names
 from psylm.tables.texts import Variants
 from psylm.tables.words import with_columns
 
 NATS_PER_UNIT = {"bits": math.log(2), "nats": 1.0}
 IN_NATS = ("surprisal", "entropy", "entropy_reduction", "pll")
-TEXTS_AT_ONCE = 4096
+
+
+class _Scored(NamedTuple):
+    record: dict[str, Any]
+    values: dict[str, pd.Series]
+    cautions: dict[int, str]
 
 
 def score(
@@ -41,6 +49,7 @@ def score(
     top: int = 5,
     variants: Variants = "error",
     cache: bool = True,
+    n_jobs: int | None = None,
     **loading: Any,
 ) -> pd.DataFrame:
     """Add each word's surprisal, or a model's other measures, to a word table.
@@ -68,6 +77,8 @@ def score(
         top: The number of continuations.
         variants: "exclude" leaves out texts whose words differ between subjects, which are otherwise an error.
         cache: Whether to read and write the cache of scores on disk.
+        n_jobs: How many of several models score at once, each in a process of its own; -1 is one for each core.
+            None is one, or what `joblib.parallel_config` says.
         **loading: `revision`, `device`, `dtype` and the other options of `load_model`.
 
     Returns:
@@ -83,7 +94,7 @@ def score(
     """
     check_option("unit", unit, NATS_PER_UNIT)
     lags = whole_number("lags", lags, 0)
-    wanted = list(dict.fromkeys([measures] if isinstance(measures, str) else measures or ()))
+    wanted = as_names(measures)
     further = tuple(sorted(set(wanted) - {"surprisal", "probability"}))
     options = Options(further, boundary, start_token, max_context, window, min_context, top)
     models = _by_suffix(model, name, loading)
@@ -92,11 +103,17 @@ def score(
     passages.caution(passages.doubts())
 
     table = passages.table
-    for suffix, each in models.items():
-        scope = digest(type(each).__module__, type(each).__qualname__, each.fingerprint, options)
-        with closing(Cache(scope if cache and each.fingerprint else None)) as store:
-            record = model_record(each, options, context, store)
-            values = _predict(each, passages, options, store, wanted, suffix)
+    lean = dataclasses.replace(passages, table=table.head(0))  # a worker needs only the names of the table's columns
+    work = functools.partial(_score_each, lean, options, wanted, context, cache)
+    if len(models) > 1 and _has_workers(n_jobs):
+        from psylm.parallel import in_parallel
+
+        work = functools.partial(work, show_progress=False)
+        results: Iterable[_Scored] = in_parallel(work, list(models.items()), "Scoring", n_jobs=n_jobs)
+    else:
+        results = work(list(models.items()))
+    for suffix, (record, values, cautions) in zip(models, results, strict=True):
+        passages.caution(cautions)
         for measure, column in values.items():
             made_by = {**record, "measure": measure}
             if measure in IN_NATS:
@@ -143,38 +160,66 @@ def _by_suffix(model: Any, name: str | None, loading: dict[str, Any]) -> dict[st
     return dict(zip(suffixes, models, strict=True))
 
 
+def _has_workers(n_jobs: int | None) -> bool:
+    import joblib
+
+    return joblib.effective_n_jobs(None) > 1 if n_jobs is None else n_jobs != 1
+
+
+def _score_each(
+    passages: Passages,
+    options: Options,
+    wanted: list[str],
+    context: str | None,
+    cache: bool,
+    models: Sequence[tuple[str, Model]],
+    show_progress: bool = True,
+) -> Iterator[_Scored]:
+    """Score with each model in turn, in this process or on a worker."""
+    for suffix, model in models:
+        scope = digest(type(model).__module__, type(model).__qualname__, model.fingerprint, options)
+        bar = progress(f"Scoring with {_label(model)}", len(passages.order))
+        with closing(Cache(scope if cache and model.fingerprint else None)) as store:
+            record = model_record(model, options, context, store)
+            with bar if show_progress else nullcontext(lambda _: None) as advance:
+                values, cautions = _predict(model, passages, options, store, wanted, suffix, advance)
+        yield _Scored(record, values, cautions)
+
+
 def _predict(
-    model: Model, passages: Passages, options: Options, store: Cache, wanted: list[str], suffix: str
-) -> dict[str, pd.Series]:
-    """The wanted measures for all words of the passages, in nats."""
-    texts, order, starts = passages.texts, passages.order(), passages.starts.tolist()
-    frames = []
+    model: Model,
+    passages: Passages,
+    options: Options,
+    store: Cache,
+    wanted: list[str],
+    suffix: str,
+    advance: Callable[[float], None],
+) -> tuple[dict[str, pd.Series], dict[int, str]]:
+    """The wanted measures for all words of the passages, in nats, and the model's cautions by word."""
+    frames, rows, count = [], np.empty(passages.starts[-1], np.int32), 0  # each word's row among the frames
+    names: list[str] = []
     cautions: dict[int, str] = {}
-    with progress(f"Scoring with {_label(model)}", len(texts)) as advance:
-        for first in range(0, len(order), TEXTS_AT_ONCE):
-            indices = order[first : first + TEXTS_AT_ONCE]
-            places: list[int] = []
-            columns: dict[str, list[Any]] = {}
-            predictions = _recall_or_predict(model, [texts[index] for index in indices], options, store)
-            for index, prediction in zip(indices, predictions, strict=True):
-                own = range(starts[index], starts[index + 1])
-                if "caution" in prediction:
-                    notes = zip(own, prediction.pop("caution"), strict=True)
-                    cautions |= {place: note for place, note in notes if note}
-                if not places:  # the first text shows which columns there will be, so a mistake fails early
-                    measures = _measures(model, pd.DataFrame(prediction), wanted)
-                    _check_free(passages.table, [measure + suffix for measure in measures])
-                elif prediction.keys() != columns.keys():
-                    raise PsylmError(
-                        f"{_label(model)} gave other columns for {texts[index].string[:60]!r} than before."
-                    )
-                places += own
-                for column, values in prediction.items():
-                    columns.setdefault(column, []).extend(values)
-                advance(1)
-            frames.append(pd.DataFrame(columns, index=np.array(places)))
-    passages.caution(cautions)
-    return _measures(model, pd.concat(frames).sort_index(), wanted)
+    for places, texts in passages.chunks():
+        columns: dict[str, list[Any]] = {}
+        done = 0
+        for text, prediction in zip(texts, _recall_or_predict(model, texts, options, store), strict=True):
+            if "caution" in prediction:
+                notes = enumerate(prediction.pop("caution"), done)
+                cautions |= {int(places[index]): note for index, note in notes if note}
+            if not names:  # the first text shows which columns there will be, so a mistake fails early
+                names, measures = list(prediction), _measures(model, pd.DataFrame(prediction), wanted)
+                _check_free(passages.table, [measure + suffix for measure in measures])
+            elif prediction.keys() != set(names):
+                raise PsylmError(f"{_label(model)} gave other columns for {text.string[:60]!r} than before.")
+            for column, values in prediction.items():
+                columns.setdefault(column, []).extend(values)
+            done += len(text.words)
+            advance(1)
+        frames.append(pd.DataFrame(columns))
+        rows[places], count = np.arange(count, count + done), count + done
+    values = pd.concat(frames, ignore_index=True)
+    frames.clear()
+    return _measures(model, values.take(rows).reset_index(drop=True), wanted), cautions
 
 
 def _recall_or_predict(model: Model, texts: list[Text], options: Options, store: Cache) -> Iterator[dict[str, Any]]:

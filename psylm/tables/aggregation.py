@@ -188,7 +188,7 @@ def _trial_keys(data: pd.DataFrame) -> list[str]:
 
 def _collapse(data: pd.DataFrame, places: _Places, units: pd.DataFrame, sums: Sequence[str] | None) -> pd.DataFrame:
     """A row per trial and unit. `units` has a row for each place of each unit, sorted by text and `unit`."""
-    sums = [sums] if isinstance(sums, str) else sums
+    sums = None if sums is None else as_names(sums)
     require_columns(data, sums or [], "sums=")
     trial_rows = first_rows(places.trial)
     trial_texts = places.table.text.to_numpy()[places.place[trial_rows]]

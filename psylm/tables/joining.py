@@ -57,7 +57,7 @@ def join(human: pd.DataFrame, words: pd.DataFrame, *, variants: Variants = "erro
     if reading.get("list") == "inferred" and "list" in human and "list" in words:
         words = _without_lists(words)
     keys = _keys(human, words)
-    rows = _match(human, words, keys)
+    rows = match_rows(human, words, keys)
     absent = _absent_experiments(human, words, keys)
     rows[absent] = -1
     unmatched = (rows < 0) & ~absent
@@ -150,8 +150,8 @@ def _codes(table: pd.DataFrame, keys: list[str]) -> np.ndarray:
     return group_codes(pd.DataFrame({key: key_text(distinct[key]).array for key in keys}), keys)[codes]
 
 
-def _match(human: pd.DataFrame, words: pd.DataFrame, keys: list[str]) -> np.ndarray:
-    """Each human row's row in the items, which have each key once, or -1."""
+def match_rows(human: pd.DataFrame, words: pd.DataFrame, keys: list[str]) -> np.ndarray:
+    """Each human row's row in the items, which have each key once, or -1. Keys are compared as text."""
     codes = group_codes(human, keys)
     distinct = human[keys].iloc[first_rows(codes)]
     both = pd.DataFrame({k: pd.concat([key_text(words[k]), key_text(distinct[k])], ignore_index=True) for k in keys})
@@ -239,7 +239,7 @@ def _refuse_shift(human: pd.DataFrame, words: pd.DataFrame, keys: list[str], fau
     wrong = human[faulty]
     for step, side in ((1, "later"), (-1, "earlier")):
         moved = wrong.assign(position=pd.to_numeric(wrong["position"], errors="coerce") + step)
-        rows = _match(moved, words, keys)
+        rows = match_rows(moved, words, keys)
         fits = (rows >= 0) & ~_disagree(moved, words, "word", rows)
         if fits.sum() >= 2 and fits.mean() > 0.6:
             row = int(fits.argmax())

@@ -120,6 +120,9 @@ def check_shift(data: pd.DataFrame, predictor: str | None = None, *, response: s
     """
     require_columns(data, ["position", response, predictor or "word"], "check_shift")
     times = numbers(data, response, "check_shift")
+    undecided = Shift(0, pd.DataFrame(), predictor or "word length")
+    if len(data) < FEWEST_WORDS:
+        return undecided
     times = np.log(np.where(times > 0, times, np.nan))
     if "subject" in data:
         times = _centred(times, group_codes(data, ["subject"]))
@@ -140,8 +143,8 @@ def check_shift(data: pd.DataFrame, predictor: str | None = None, *, response: s
     try:
         slopes = lag_profile(words[np.bincount(cells)[cells] >= 5], "time", "value")
     except PsylmError:
-        return Shift(0, pd.DataFrame(), predictor or "word length")
-    return Shift(_verdict(slopes), slopes, predictor or "word length")
+        return undecided
+    return Shift(_verdict(slopes), slopes, undecided.predictor)
 
 
 def _centred(values: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -52,26 +52,37 @@ def collect_texts(table: pd.DataFrame, *, variants: Variants = "error", purpose:
     keys = text_keys(table)
     carried = [name for name in ("sentence", "word_id", "text") if name in table]
     plain = table[[*keys, *carried]].assign(position=positions(table), word=displayed_words(table))
-    texts = group_codes(plain, keys)
-    places = group_codes(plain, [*keys, "position"])
-    firsts = first_rows(places)
+    texts = _sorted_texts(plain, keys)
+    firsts, rows = _sorted_places(texts * 2**31 + plain["position"].to_numpy())
 
-    varying, account = find_variants(table)
-    if account and variants == "error":
-        raise PsylmError(f'{account}\nCorrect the words, or pass variants="exclude" to leave out these texts.')
-    if account:
-        warn(f"{account}\nThese texts are left out: their {varying.sum():,} rows get missing values.")
+    if len(firsts) < len(table) or "text" in table:  # or else nothing is said twice
+        varying, account = find_variants(table)
+        if account and variants == "error":
+            raise PsylmError(f'{account}\nCorrect the words, or pass variants="exclude" to leave out these texts.')
+        if account:
+            warn(f"{account}\nThese texts are left out: their {varying.sum():,} rows get missing values.")
+            kept = ~varying[firsts]
+            firsts, rows = firsts[kept], np.where(kept, kept.cumsum() - 1, -1)[rows]
 
-    kept = firsts[~varying[firsts]]
-    ranks = [pd.factorize(plain[key].iloc[kept], sort=True)[0] for key in ("position", *reversed(keys))]
-    kept = kept[np.lexsort(ranks)]
-    words = plain.iloc[kept][[*keys, "position", "word", *carried]].reset_index(drop=True)
+    words = plain[[*keys, "position", "word", *carried]].take(firsts).reset_index(drop=True)
     if "text" in carried:
-        words["text"] = _whole_texts(plain).groupby(texts).first().array.take(texts[kept])
-    place_rows = np.full(len(firsts), -1)
-    place_rows[places[kept]] = np.arange(len(kept))
-    starts = np.append(np.flatnonzero(np.diff(texts[kept], prepend=-1)), len(kept))
-    return Texts(words, starts, place_rows[places])
+        words["text"] = _whole_texts(plain).groupby(texts).first().array.take(texts[firsts])
+    return Texts(words, np.append(first_rows(texts[firsts]), len(firsts)), rows)
+
+
+def _sorted_texts(table: pd.DataFrame, keys: list[str]) -> np.ndarray:
+    """Number each row's text, in the order of the keys."""
+    texts = group_codes(table, keys)
+    heads = table[keys].iloc[first_rows(texts)]
+    ranks = [pd.factorize(heads[key], sort=True)[0] for key in reversed(keys)]
+    return np.argsort(np.lexsort(ranks))[texts] if keys else texts
+
+
+def _sorted_places(places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first row of each distinct place, in order, and each row's index among those."""
+    if (places[1:] > places[:-1]).all():  # as in most items and corpora, which then need no room for sorting
+        return (rows := np.arange(len(places))), rows
+    return np.unique(places, return_index=True, return_inverse=True)[1:]
 
 
 def find_variants(table: pd.DataFrame) -> tuple[np.ndarray, str]:
@@ -99,7 +110,10 @@ def find_variants(table: pd.DataFrame) -> tuple[np.ndarray, str]:
 
 def positions(table: pd.DataFrame) -> np.ndarray:
     """The `position` column as integers, checked to count from 1."""
-    codes, distinct = pd.factorize(table["position"], use_na_sentinel=False)
+    column = table["position"]
+    if column.dtype == np.int64 and column.between(1, 2**31 - 1).all():
+        return column.to_numpy(copy=True)
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
     numbers = pd.to_numeric(pd.Series(distinct, dtype=object), errors="coerce").to_numpy(float, na_value=np.nan)
     valid = (numbers >= 1) & (numbers < 2**31) & (numbers == np.floor(numbers))
     if not valid.all():
@@ -110,7 +124,7 @@ def positions(table: pd.DataFrame) -> np.ndarray:
 
 def displayed_words(table: pd.DataFrame) -> pd.Series:
     """The `word` column as text, checked to have no empty word."""
-    words = key_text(table["word"])
+    words = table["word"] if table["word"].dtype == "str" and not table["word"].hasnans else key_text(table["word"])
     empty = ((words == "") | words.str.isspace()).to_numpy()
     if empty.any():
         raise PsylmError(

@@ -118,3 +118,17 @@ def test_bad_sources(tmp_path):
     refused(
         [write(tmp_path / "2.dat", linger_lines(2)), write(tmp_path / "results", ibex_lines())], "different formats"
     )
+
+
+def test_lists_that_were_not_logged_join_to_the_scripts_lists():
+    lists = psylm.make_lists(psylm.build("relative_clauses", items=4), fillers=psylm.build("fillers", items=6))
+    lists = lists.assign(list=3 - lists.list)
+    truth = psylm.simulate(lists, subjects=4).sort_values(["subject", "experiment", "item", "position"])
+    data = psylm.read_spr(truth[["subject", "experiment", "item", "condition", "position", "word", "rt"]])
+    assert data.list.tolist() != truth.list.tolist()
+    joined = psylm.join(data, lists)
+    assert joined.region.astype(object).equals(truth.region.astype(object).reset_index(drop=True))
+    assert joined[["list", "trial"]].equals(data[["list", "trial"]])
+    data.attrs = {}  # as after a CSV file
+    with pytest.raises(psylm.PsylmError, match="join to the items from before make_lists"):
+        psylm.join(data, lists)

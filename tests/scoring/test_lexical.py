@@ -55,5 +55,5 @@ def test_the_wrong_language_is_noticed():
 
 
 def test_no_column_is_overwritten():
-    with pytest.raises(psylm.PsylmError, match=r"already has length.*columns="):
+    with pytest.raises(psylm.PsylmError, match=r"already has length.*drop\(columns=\['length'\]\).*=\['log_freq', "):
         psylm.add_lexical(pd.DataFrame({"position": [1], "word": ["a"], "length": [9]}))

@@ -1,6 +1,8 @@
 """`score` on tables and texts of every shape."""
 
 import math
+import os
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 from tokenizers import Regex, normalizers
 
 import psylm
-from psylm.scoring import Model, load_model, scores
+from psylm.scoring import Model, load_model, passages
 from psylm.tables.words import as_words
 from tests.scoring import tiny
 from tests.scoring.tiny import SENTENCES, assert_close
@@ -116,7 +118,7 @@ def test_shuffled_trials_score_each_text_once_and_keep_their_shape(folder):
 
 def test_results_do_not_depend_on_how_texts_are_grouped(folder, monkeypatch):
     whole = psylm.score(SENTENCES, folder, measures=ALL[:-2], cache=False)
-    monkeypatch.setattr(scores, "TEXTS_AT_ONCE", 3)
+    monkeypatch.setattr(passages, "TEXTS_AT_ONCE", 3)
     pd.testing.assert_frame_equal(psylm.score(SENTENCES, folder, measures=ALL[:-2], cache=False), whole, atol=1e-4)
 
 
@@ -290,3 +292,38 @@ def test_offsets_that_do_not_cover_the_text_are_refused(network):
         psylm.score(["a b", "a café b"], network, tokenizer=words)
     with pytest.raises(psylm.PsylmError, match="no token for word 1"):
         psylm.score("\u200b b", network, tokenizer=words)
+
+
+def test_only_the_texts_in_hand_are_held(monkeypatch):
+    class Counted(passages.Text):
+        alive, __hash__ = weakref.WeakSet(), object.__hash__
+
+    class Lengths(Model):
+        def predict(self, texts, options):
+            Counted.alive.update(texts)
+            for text in texts:
+                yield {"letters": [len(word) for word in text.words], "held": [len(Counted.alive)] * len(text.words)}
+
+    monkeypatch.setattr(passages, "TEXTS_AT_ONCE", 4)
+    monkeypatch.setattr(passages, "Text", Counted)
+    texts = [f"{'o' * (number % 7 + 1)} {number}" for number in range(30)]
+    scored = psylm.score(texts, Lengths())
+    pd.testing.assert_frame_equal(scored.drop(columns=["letters", "held"]), as_words(texts))
+    assert scored.letters.tolist() == scored.word.str.len().tolist()
+    assert scored.held.max() <= 8
+
+
+def test_models_on_workers_give_the_same_table_and_cautions():
+    class Cautious(Model):
+        def predict(self, texts, options):
+            return ({"pid": [os.getpid()] * 2, "caution": ["", "Odd."]} for _ in texts)
+
+    corpus = ["Dogs bark.", "Dogs run.", "Cats run."]
+    models = {"one": psylm.train_ngram(corpus, order=1), "two": psylm.train_ngram(corpus, order=2), "own": Cautious()}
+    with pytest.warns(psylm.PsylmWarning, match="Odd.*'bark.' at item 1"):
+        alone = psylm.score(corpus, models, lags=1)
+    with pytest.warns(psylm.PsylmWarning, match="Odd.*'bark.' at item 1"):
+        shared = psylm.score(corpus, models, lags=1, n_jobs=2)
+    assert os.getpid() == alone.pid_own[0] != shared.pid_own[0]
+    pd.testing.assert_frame_equal(*(table.drop(columns=["pid_own", "pid_own_lag1"]) for table in (shared, alone)))
+    assert shared.attrs == alone.attrs

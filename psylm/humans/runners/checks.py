@@ -133,6 +133,8 @@ def _unbalanced_lists(trials: pd.DataFrame) -> str | None:
 
 def _impossible_times(words: pd.DataFrame, log: Log) -> str | None:
     wrong = flags(~(words["rt"] > 0))
+    if "excluded" in words:  # a table that was cleaned already
+        wrong = wrong & words["excluded"].isna().to_numpy()
     if not wrong.any():
         return None
     where = place(words, int(wrong.argmax()), log.submissions)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing, suggestion
 from psylm.humans.runners.log import Findings, as_text, per_value
+from psylm.tables.columns import as_names
 from psylm.tables.words import RESERVED
 
 # Best first, and compared without case or punctuation. The word table's own name comes before all of them.
@@ -68,7 +69,7 @@ class Naming:
             pairs = [(name, key) for key, name in pairs]
         if len(dict(pairs)) < len(pairs):
             raise PsylmError(f"columns gives one logged column two names: {columns!r}. Keep one of them.")
-        return cls(dict(pairs), [keep] if isinstance(keep, str) else list(keep), findings)
+        return cls(dict(pairs), as_names(keep), findings)
 
     def apply(
         self,

@@ -1,5 +1,6 @@
 """The bundled manifests, against the published figures and the files' own numbers."""
 
+import functools
 import re
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 
 import psylm
 from psylm import PsylmError, PsylmWarning
+from psylm.humans import catalogue
 from psylm.humans.catalogue import describe_dataset
 from psylm.humans.manifests import bundled_names, read_manifest
 from psylm.tables.plausibility import lag_profile
@@ -15,7 +17,10 @@ from psylm.tables.texts import collect_texts
 
 
 @pytest.fixture
-def load(data_folder):
+def load(data_folder, monkeypatch):
+    read_once = functools.cache(psylm.read_table)  # the parts of a data set may share a file that is slow to parse
+    monkeypatch.setattr(catalogue, "read_table", lambda path, **options: read_once(path, **options).copy())
+
     def load_present(name, part=None):
         manifest = read_manifest(name)
         for file in manifest.matching(manifest.part(part).files):

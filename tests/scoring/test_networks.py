@@ -83,7 +83,7 @@ def test_prepacked_and_fused_layers_equal_a_plain_pass(tmp_path, architecture, s
     assert_close(scored.surprisal, tiny.plain_scores(network, words, SENTENCES)["trailing"])
 
 
-@pytest.mark.parametrize("name", ["gpt2", "EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"])
+@pytest.mark.parametrize("name", ["EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M", "gpt2"])
 def test_real_models_equal_a_plain_pass(name):
     # Pythia's own fp32 pass is further than the tolerance from the exact value.
     dtype = torch.float64 if "pythia" in name else torch.float32

@@ -129,7 +129,7 @@ def words_in(records):
 
 @pytest.mark.filterwarnings("ignore:.*looks like seconds")  # on a quiet machine the keys follow within a few ms
 def test_a_participant_reads_a_list_and_read_spr_returns_it(participant, tmp_path):
-    lists = study()
+    lists = study(items=2, fillers=3)
     folder = participant.export(lists)
     expected = lists[lists.list == 2].reset_index(drop=True)
     participant.open("?list=2&PROLIFIC_PID=007a")

@@ -99,6 +99,14 @@ def orderable(trials, rules, done=()):
     return not trials or any(orderable(trials - Counter([t]), rules, (*done, t)) for t in trials)
 
 
+def easier_first(trials, extra):
+    """The answers alone, the trials without answers, and the trials: the first two fail much sooner, if they do."""
+    trials = [*trials.elements(), *[BLANK] * extra]
+    yield Counter((*BLANK[:3], answer) for *_, answer in trials if answer)
+    yield Counter((*trial[:3], "") for trial in trials)
+    yield Counter(trials)
+
+
 def test_the_verdict_agrees_with_brute_force():
     rng, outcomes = random.Random(1), Counter()
     for _ in range(100):
@@ -120,7 +128,7 @@ def test_the_verdict_agrees_with_brute_force():
         ]
 
         def possible(extra, rules=rules, contents=contents):
-            return all(orderable(trials + Counter({BLANK: extra}), rules) for trials in contents)
+            return all(orderable(version, rules) for trials in contents for version in easier_first(trials, extra))
 
         try:
             assert all(obeys(trials, **rules) for trials in trials_of(make_lists(words, fillers=others, **rules)))

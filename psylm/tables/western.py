@@ -4,8 +4,10 @@ import functools
 import re
 
 LANGUAGES = ("en", "de", "fr", "es", "it", "pt", "nl", "da", "nb", "sv", "fi", "is", "ca")
+PLENTY = 10  # common accented words, beside which a rare letter is no sign of another code page
 _LETTERS = r"A-Za-z\x80-\x9f\xa1-\u2012\u2018\u201a-\u2025\u2027-\uffff"  # all but spaces, dashes, ’ and …
 _ACCENTED = re.compile(rf"(?<![A-Za-z])[A-Za-z]*+(?![A-Za-z])[{_LETTERS}]+")
+_MARKED = re.compile(r"(?<![A-Za-z])[A-Za-z]++(?:’[A-Za-z]*|[–—\xa0][A-Za-z]+)")
 _UTF_8 = re.compile(r"[ÂÃ][^\0-\x7f]|â€")  # as two files in one would leave it
 _MARKS = "“”‘«»‹›•·€§°±×÷²´©®™µ"
 _SAME_IN_LATIN_PAGES = set("äöüéóß")  # Central European, Turkish and Baltic
@@ -14,7 +16,7 @@ _SAME_IN_LATIN_PAGES = set("äöüéóß")  # Central European, Turkish and Balt
 def doubtful_word(text: str) -> re.Match[str] | None:
     """The first word that may be another code page's, as Polish "się" turns into "siê", or None.
 
-    Each accented letter must occur in a common word of a Western language, and so must most words that have one.
+    Most accented words must be common in a Western language, and unless plenty are, each letter must occur in one.
     """
     if unicode := _UTF_8.search(text):
         return unicode
@@ -29,9 +31,19 @@ def doubtful_word(text: str) -> re.Match[str] | None:
         if accents and not is_symbol and not (accents <= _SAME_IN_LATIN_PAGES and re.search("[a-z]", word)):
             words.setdefault(word, (accents - _SAME_IN_LATIN_PAGES, match))
     unknown = [word for word in words if word.casefold() not in _common_words()]
-    vouched = set("".join(words.keys() - unknown))
-    doubtful = unknown if 2 * len(unknown) > len(words) else [word for word in unknown if words[word][0] - vouched]
-    return words[doubtful[0]][1] if doubtful else None
+    known = words.keys() - unknown
+    if len(unknown) <= len(known):
+        vouched, plain = set("".join(known)), len(known) >= max(PLENTY, 2 * len(unknown))
+        unknown = [word for word in unknown if words[word][0] - vouched and not plain]
+    if unknown:
+        return words[unknown[0]][1]
+    return None if known else next(filter(_is_word_elsewhere, _MARKED.finditer(text)), None)
+
+
+def _is_word_elsewhere(match: re.Match[str]) -> bool:
+    """The Mac's and DOS's pages have letters where Windows has punctuation, so that "año" turns into "a–o"."""
+    spelling = match[0].encode("cp1252")
+    return any(spelling.decode(page).casefold() in _common_words() for page in ("mac_roman", "cp850"))
 
 
 @functools.cache

@@ -38,6 +38,7 @@ def test_a_column_for_each_region(read):
     assert words.query("position == 1").answer.fillna("none").tolist() == ["yes", "yes", "none", "no"]
     assert words.word_id.iloc[-1] == "rc/2/object/7"
     built = psylm.build("relative_clauses", items=2).drop(columns="extraction")
+    built = built.filter(regex="^(?!dep_)")  # only a template knows its parse
     assert words.dtypes.to_dict() == built.dtypes.to_dict() and list(words) == list(built)
 
 

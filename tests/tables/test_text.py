@@ -36,6 +36,8 @@ def test_line_ends_become_line_feeds_and_other_breaks_stay(saved):
         "L’élève a été très déçu à Noël, où sa sœur épiait l’éphémère.",
         "¿Dónde está el niño? ¡Aquí! Él quedó 1º.",
         "A irmã não viu as lições do avô.",
+        "Où, à côté, près, très, déjà, après, même, être, père, mère, ça, voilà : Ångström",
+        "It’s late—we’d go 3–4 times.",
         "Perché è già così?",
         "Hun købte æbler på øen.",
         "Það var góður dagur.",
@@ -66,6 +68,9 @@ def test_western_text_is_read_as_excel_saves_it(saved, content):
         ("男孩", "gbk"),
         ("café", "mac_roman"),
         ("it’s", "mac_roman"),
+        ("un año", "mac_roman"),
+        ("aquí", "mac_roman"),
+        ("además", "cp850"),
         ("café", "cp850"),
     ],
 )

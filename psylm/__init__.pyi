@@ -61,3 +61,7 @@ from .reporting.prose import describe as describe
 from .reporting.prose import describe_methods as describe_methods
 from .analysis.correlations import correlate as correlate
 from .analysis.effects import predict_effects as predict_effects
+from .study.running import run as run
+from .analysis.controls import control_activations as control_activations
+from .analysis.encoding import Encoding as Encoding
+from .analysis.encoding import encode as encode

@@ -1,17 +1,18 @@
 """What the analyses of a corpus share: formulas that grow, one set of rows, and activations by word."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from psylm.analysis import resampling
 from psylm.errors import PsylmError, listing
 from psylm.mixed.engine import engine_for
 from psylm.mixed.estimates import Estimates
 from psylm.mixed.fit import Fit
-from psylm.mixed.formula import Formula, parse_formula
+from psylm.mixed.formula import parse_formula
 from psylm.mixed.limits import MEMORY_LIMIT
 from psylm.mixed.model import Model
 from psylm.mixed.specification import specify
@@ -53,13 +54,22 @@ def word_codes(rows: pd.DataFrame) -> np.ndarray:
     return group_codes(rows, keys)
 
 
-def has_intercept_for(formula: Formula, rows: pd.DataFrame, codes: np.ndarray) -> bool:
-    """Whether one of a formula's random intercepts groups the rows as these codes do, under whatever name."""
-    for part in formula.random:
-        groups = group_codes(rows, [name for label in part.group for name in formula.variables[label].columns])
-        if () in part.terms and np.array_equal(groups, pd.factorize(codes)[0]):
-            return True
-    return False
+def lacking_intercepts(formula: str, rows: pd.DataFrame, columns: Iterable[str]) -> list[str]:
+    """The random intercepts for these columns, but for those that the formula has under any name or that cannot be."""
+    parsed = parse_formula(formula)
+    groups = [
+        [name for label in part.group for name in parsed.variables[label].columns]
+        for part in parsed.random
+        if () in part.terms
+    ]
+    taken = [np.arange(len(rows)), np.zeros(len(rows)), *(group_codes(rows, keys) for keys in groups)]
+    lacking = []
+    for name in columns:
+        codes = group_codes(rows, [name])
+        if not any(np.array_equal(codes, other) for other in taken):
+            taken.append(codes)
+            lacking.append(f"(1 | {name})")
+    return lacking
 
 
 def with_words(rows: pd.DataFrame, activations: Activations, purpose: str) -> tuple[pd.DataFrame, np.ndarray]:
@@ -119,7 +129,11 @@ def holding_out(fold: int) -> Iterator[None]:
         ) from error
 
 
-def printed(heading: str, tables: Iterable[pd.DataFrame], notes: Iterable[str]) -> str:
-    """A result as text."""
-    shown = (table.to_string(index=False, float_format="{:.3g}".format) for table in tables if len(table))
-    return "\n\n".join([heading, *shown, "\n".join(notes)])
+def printed(heading: Sequence[str], tables: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> str:
+    """A result as text, without its empty tables. Gains can be tiny, so they get significant digits."""
+    shown = {title: table.apply(_digits) for title, table in tables.items() if len(table)}
+    return resampling.printed(heading, shown, notes)
+
+
+def _digits(column: pd.Series) -> pd.Series:
+    return column.map("{:.3g}".format) if column.dtype.kind == "f" and not str(column.name).startswith("p_") else column

@@ -15,14 +15,14 @@ FLIPS_TO_A_SEED = 250
 
 
 def summarise_gains(
-    gains: np.ndarray, sizes: np.ndarray, *, two_sided: bool, resamples: int, seed: int, n_jobs: int | None
+    gains: np.ndarray, sizes: np.ndarray, *, two_sided: bool | np.ndarray, resamples: int, seed: int, n_jobs: int | None
 ) -> pd.DataFrame:
     """Each column's total over the total size, with a 95% interval and a paired sign-flip test.
 
     Args:
         gains: Blocks × comparisons.
         sizes: What each block adds to the denominator, such as its number of rows.
-        two_sided: Whether a loss counts as well as a gain.
+        two_sided: Whether a loss counts as well as a gain, for all columns or for each.
         resamples: The number of flips.
         seed: Their seed.
         n_jobs: The number of processes.
@@ -46,10 +46,13 @@ def summarise_gains(
 
 
 def _count_beyond(
-    scaled: np.ndarray, two_sided: bool, tasks: Sequence[tuple[np.random.SeedSequence, int]]
+    scaled: np.ndarray, two_sided: bool | np.ndarray, tasks: Sequence[tuple[np.random.SeedSequence, int]]
 ) -> Iterator[np.ndarray]:
     """How often each column's own flipped sum, and the largest of all, reaches the observed one."""
-    size = np.abs if two_sided else np.positive
+
+    def size(sums: np.ndarray) -> np.ndarray:
+        return np.where(two_sided, np.abs(sums), sums)
+
     observed = size(scaled.sum(axis=0)) - 1e-9
     for seed, count in tasks:
         with blas_threads():

@@ -33,8 +33,9 @@ class PredictivePower:
         gains: A row for each `model` and `shape`: the gain over the baseline `in_sample` and held out (`gain`), the
             latter's `std_error`, `conf_low`, `conf_high` and one-sided `p_value`, `p_adjusted` for all rows, and the
             held-out `log_likelihood` per row.
-        comparisons: The held-out `gain` of `model` and `shape` over `other` and `other_shape`, with two-sided tests:
-            each model against each other in the same shape, and each shape against the first.
+        comparisons: The held-out `gain` of `model` and `shape` over `other` and `other_shape`: each model
+            against each other in the same shape, and each shape against the first. Tests are two-sided, unless the
+            other is `nested` in the model.
         coefs: The coefficients that each `model` and `shape` adds, by `term`, from the fit to all rows.
         by_block: For each `block`, `model` and `shape`: the `fold`, the number of `rows` and their summed `gain`.
         method: What a methods section needs, as plain data.
@@ -50,11 +51,16 @@ class PredictivePower:
 
     def __repr__(self) -> str:
         method = self.method
-        heading = (
-            f"Predictive power over {method['formula']}\nGain in log-likelihood (nats per row) on {method['nobs']:,} "
-            f"rows of {method['n_words']:,} words; {method['folds']} folds of {method['held_out']}"
-        )
-        return corpus.printed(heading, [self.gains.drop(columns="log_likelihood"), self.comparisons], self.notes)
+        heading = [
+            f"Predictive power over {method['formula']}",
+            f"Nats per row, on {method['nobs']:,} rows of {method['n_words']:,} words, in {method['folds']} folds of "
+            + method["held_out"],
+        ]
+        tables = {
+            "Gain in log-likelihood, in sample and held out": self.gains.drop(columns=["std_error", "log_likelihood"]),
+            "Held-out comparisons": self.comparisons.drop(columns="std_error"),
+        }
+        return corpus.printed(heading, tables, self.notes)
 
 
 def predictive_power(
@@ -133,10 +139,13 @@ def predictive_power(
     table = table.join(summarise(gains, two_sided=False)).assign(
         log_likelihood=densities[:, 1:].sum(axis=0) / len(rows)
     )
-    later, earlier = _pairs(list(added))
-    comparisons = names.iloc[later].reset_index(drop=True)
-    comparisons[["other", "other_shape"]] = names.iloc[earlier].to_numpy()
-    comparisons = comparisons.join(summarise(gains[:, later] - gains[:, earlier], two_sided=True))
+    pairs = pd.DataFrame(_pairs(list(added), formulas[1:]), columns=["one", "other", "nested"], dtype=int)
+    one, other, nested = pairs["one"].to_numpy(), pairs["other"].to_numpy(), pairs["nested"].to_numpy(bool)
+    comparisons = names.iloc[one].reset_index(drop=True)
+    comparisons = comparisons.assign(
+        other=names["model"].array[other], other_shape=names["shape"].array[other], nested=nested
+    )
+    comparisons = comparisons.join(summarise(gains[:, one] - gains[:, other], two_sided=~nested))
     coefs = pd.concat({key: fit["coefs"] for key, fit in zip(added, fits, strict=True)}, names=["model", "shape"])
     by_block = pd.DataFrame({"fold": pd.Series(fold).groupby(blocks).first(), "rows": sizes}).reset_index(names="block")
 
@@ -230,14 +239,17 @@ def _held_out(
         yield densities, not estimates.unconverged
 
 
-def _pairs(keys: list[tuple[str, str]]) -> tuple[list[int], list[int]]:
-    """The later and the earlier member of each comparison."""
-    pairs = [
-        (j, i)
-        for (i, (model, shape)), (j, (other, other_shape)) in itertools.combinations(enumerate(keys), 2)
-        if shape == other_shape or (model == other and shape == keys[0][1])
-    ]
-    return [later for later, _ in pairs], [earlier for _, earlier in pairs]
+def _pairs(keys: list[tuple[str, str]], formulas: list[str]) -> Iterator[tuple[int, int, bool]]:
+    """The two members of each comparison, and whether the first contains the second."""
+    terms = [{*formula.fixed, *formula.random} for formula in map(parse_formula, formulas)]
+
+    def contains(i: int, j: int) -> bool:
+        curves = keys[i][1] in ("quadratic", "spline") and keys[j] == (keys[i][0], "linear")
+        return curves or terms[i] > terms[j]
+
+    for (i, (model, shape)), (j, (other, other_shape)) in itertools.combinations(enumerate(keys), 2):
+        if shape == other_shape or (model == other and shape == keys[0][1]):
+            yield (i, j, True) if contains(i, j) else (j, i, contains(j, i))
 
 
 def _notes(base: Fit, split: Split, method: dict[str, Any]) -> list[str]:

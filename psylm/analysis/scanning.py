@@ -10,6 +10,7 @@ import pandas as pd
 
 from psylm.analysis import corpus
 from psylm.analysis.models import lmer
+from psylm.analysis.resampling import check_share
 from psylm.analysis.splits import Split
 from psylm.errors import PsylmError, check_option, whole_number
 from psylm.mixed.fit import Fit
@@ -20,7 +21,7 @@ from psylm.mixed.screening import Screen
 from psylm.parallel import in_parallel, seeds
 from psylm.progress import progress
 from psylm.scoring.hidden import Activations
-from psylm.tables.words import group_codes, provenance
+from psylm.tables.words import provenance
 
 NUMBERS_AT_ONCE = 1 << 22
 MOST_NULL_SCORES = 1 << 29  # words × resamples, in float64: 4 GiB
@@ -75,11 +76,9 @@ def scan_units(
     """
     check_option("correction", correction, ("max", "fdr"))
     resamples, refit = whole_number("resamples", resamples, 19), whole_number("refit", refit, 0)
-    if confirm is not None and not (isinstance(confirm, float) and 0 < confirm < 1 and refit):
-        raise PsylmError(
-            f"confirm is the share of texts to hold out, such as 0.5, and needs refit of 1 or more. Got {confirm!r} "
-            f"with refit={refit}."
-        )
+    if confirm is not None:
+        check_share("confirm, the share of texts to hold out,", confirm)
+        whole_number("With confirm, refit", refit, 1)
     rows, used, notes = corpus.complete_rows(data, parse_formula(formula).columns, "scan_units")
     rows, places = corpus.with_words(rows, activations, "scan_units")
     split, held = Split.of(data, used), np.zeros(len(rows), dtype=bool)
@@ -136,14 +135,8 @@ class _Scan:
     def of(
         cls, formula: str, rows: pd.DataFrame, activations: Activations, places: np.ndarray, split: Split
     ) -> "_Scan":
-        added = []
-        for name in ("word_id", "word"):
-            codes = group_codes(rows, [name])
-            # A level for every row is the residual.
-            if 1 < codes.max() + 1 < len(rows) and not corpus.has_intercept_for(parse_formula(formula), rows, codes):
-                added.append(f"(1 | {name})")
-                formula = f"{formula.strip()} + {added[-1]}"
-        return cls(lmer(formula, rows), added, rows, activations, places, split)
+        added = corpus.lacking_intercepts(formula, rows, ["word_id", "word"])
+        return cls(lmer(" + ".join([formula.strip(), *added]), rows), added, rows, activations, places, split)
 
     def screen(
         self, units: np.ndarray | None, correction: str, resamples: int, seed: int, n_jobs: int | None

@@ -15,6 +15,7 @@ from psylm.tables.words import first_rows, group_codes, key_text, text_keys
 ENOUGH_TEXTS = 20
 TEXTS_FOR_FOLDS = 5
 WANTED_BLOCKS = 50
+LONGEST_SENTENCE, STRETCH = 100, 20  # in words; unpunctuated text, such as a transcript, is cut into stretches
 FEWEST_BLOCKS = 8  # with fewer, hardly any pattern of signs is rare enough to be significant
 
 
@@ -123,6 +124,8 @@ def _sentences(data: pd.DataFrame) -> np.ndarray:
     numbers = np.zeros(len(words))
     for _, text in words.groupby(group_codes(distinct, text_keys(distinct))):
         text = text.sort_values("position")
-        for number, span in enumerate(Text(text["word"].tolist(), "").sentences()):
-            numbers[text.index[span]] = number
+        for span in Text(text["word"].tolist(), "").sentences():
+            rows = text.index[span]
+            stretches = np.arange(len(rows)) // STRETCH if len(rows) > LONGEST_SENTENCE else 0
+            numbers[rows] = span.start + stretches
     return numbers[codes]

@@ -1,0 +1,74 @@
+"""Single trials reduced to one value for each word, by what is learnt from the training texts alone."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+from scipy import linalg
+
+from psylm.analysis import corpus
+from psylm.humans.responses import group_means
+from psylm.mixed.density import response_values
+from psylm.mixed.estimates import Estimates
+from psylm.mixed.model import Model
+from psylm.mixed.prediction import Rows, conditional_effects
+from psylm.tables.words import first_rows
+
+
+@dataclass(frozen=True)
+class Targets:
+    """All words as one training set sees them.
+
+    Attributes:
+        means: Each word's mean response, less the effects of subjects and of predictors that vary within words.
+        noise: The variance of each mean over readers; NaN for a word with one row.
+        covariates: Words × the intercept and the other predictors, orthonormal on the training words.
+        widths: How many of those belong to the baseline, and how many there are with the further predictors.
+    """
+
+    means: np.ndarray
+    noise: np.ndarray
+    covariates: np.ndarray
+    widths: tuple[int, int]
+
+    @classmethod
+    def of(
+        cls, formula: str, further: list[str], rows: pd.DataFrame, words: np.ndarray, train: np.ndarray
+    ) -> "Targets":
+        """Fit the `train` words' rows. `words` numbers each row's word in order of first appearance."""
+        model, estimates = corpus.fit_quickly(formula, rows[train[words]])
+        firsts, counts = first_rows(words), np.bincount(words)
+
+        def varies(values: np.ndarray) -> np.ndarray:
+            return ~np.isclose(values, values[firsts][words], rtol=1e-9, atol=1e-9 * np.abs(values).max(0)).all(axis=0)
+
+        new, fixed = Rows.new(model, estimates, rows, random=True), _fixed_columns(model, estimates, rows)
+        of_words = ~varies(fixed)
+        effects = new.fitted_effects(conditional_effects(model, estimates))
+        of_readers = [effect * varies(term.codes) for effect, term in zip(effects, new.random, strict=True)]
+        left = (
+            response_values(model, rows)
+            - new.linear(of_readers)
+            + fixed[:, of_words] @ estimates.coefficients[of_words]
+        )
+        means = group_means(left, words)
+        noise = np.bincount(words, (left - means[words]) ** 2) / np.where(counts > 1, counts * (counts - 1), np.nan)
+
+        extra = np.reshape([group_means(rows[name].to_numpy(float), words) for name in further], (-1, len(firsts))).T
+        baseline = _extended(np.ones((len(firsts), 1)) / np.sqrt(train.sum()), fixed[firsts][:, of_words], train)
+        covariates = _extended(baseline, extra, train)
+        return cls(means, noise, covariates, (baseline.shape[1], covariates.shape[1]))
+
+
+def _fixed_columns(model: Model, estimates: Estimates, rows: pd.DataFrame) -> np.ndarray:
+    """X for other rows: the predictions of a fit whose coefficients are the identity matrix."""
+    model = replace(model, formula=replace(model.formula, offsets=()))
+    return Rows.new(model, replace(estimates, coefficients=np.eye(len(model.names))), rows, random=False).fixed_part
+
+
+def _extended(basis: np.ndarray, columns: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """A basis that is orthonormal on the training words, with what some columns add to it."""
+    columns = columns / np.maximum(np.linalg.norm(columns[train], axis=0), np.finfo(float).tiny)
+    columns = columns - basis @ (basis[train].T @ columns[train])
+    _, sizes, axes = linalg.svd(columns[train], full_matrices=False)
+    return np.hstack([basis, columns @ (axes[sizes > 1e-9].T / sizes[sizes > 1e-9])])

@@ -1,50 +1,65 @@
 """The self-contained HTML report."""
 
 import base64
-import io
+import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import jinja2
-import pandas as pd
-from matplotlib.figure import Figure
+from markupsafe import Markup
 
-from psylm.errors import PsylmError
-from psylm.tables.writing import atomic_write
+from psylm.reporting.table import Table, html
+from psylm.reporting.text import Text
 
-SIGNATURE = '<meta name="generator" content="psylm">'
+LONGEST_OPEN = 40  # rows; a longer table is folded away
+
+
+class Picture(NamedTuple):
+    """A figure as SVG, with its caption and note."""
+
+    svg: bytes
+    caption: str
+    note: str = ""
+
+
+class Listing(NamedTuple):
+    """Text to show as typed, folded away under a caption."""
+
+    caption: str
+    text: str
+
+
+Block = str | Text | Table | Picture | Listing | list[str]
+"""A plain string is paragraphs, and a list is a bulleted one."""
 
 
 @dataclass(frozen=True)
 class Section:
-    """A heading with its paragraphs, figure, table of text and notes, each of which may be absent."""
+    """A heading with its blocks and then its subsections. One without either is left out."""
 
     title: str
-    paragraphs: Sequence[str] = ()
-    figure: Figure | None = None
-    table: pd.DataFrame | None = None
-    notes: Sequence[str] = ()
+    blocks: Sequence[Block] = ()
+    sections: Sequence["Section"] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(self.blocks) or any(self.sections)
 
 
-def check_target(path: Path) -> None:
-    """Refuse to replace a file that is not one of psylm's reports."""
-    if path.exists() and (path.is_dir() or SIGNATURE.encode() not in path.read_bytes()):
-        raise PsylmError(f"{path} exists and was not written by psylm. Move it, or choose another folder.")
-
-
-def write_report(path: Path, title: str, sections: Sequence[Section], *, simulated: bool) -> None:
-    """Write a page that needs no other file."""
-    check_target(path)
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("psylm.reporting", "."), autoescape=True)
-    page = environment.get_template("report.html").render(
-        title=title, sections=sections, simulated=simulated, embed=_embed
+def render_report(title: str, opening: str, sections: Sequence[Section], *, simulated: bool) -> str:
+    """A page that needs no other file and runs no script. Tables and figures are numbered in order."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("psylm.reporting", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    with atomic_write(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
-
-
-def _embed(figure: Figure) -> str:
-    drawing = io.BytesIO()
-    figure.savefig(drawing, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
+    tables = itertools.count(1)
+    return environment.get_template("report.html").render(
+        title=title,
+        opening=opening,
+        sections=sections,
+        simulated=simulated,
+        kind=lambda block: type(block).__name__,
+        figures=itertools.count(1).__next__,
+        numbered=lambda table: Markup(html(replace(table, caption=f"Table {next(tables)}. {table.caption}"))),
+        embedded=lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg).decode(),
+        longest_open=LONGEST_OPEN,
+    )

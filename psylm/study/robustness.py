@@ -125,6 +125,16 @@ def grid(cutoffs: Mapping[str, Sequence[Any]], transforms: int) -> list[dict[str
     return [dict(zip(cutoffs, values, strict=True)) for values in itertools.product(*cutoffs.values())]
 
 
+def chosen_terms(fit: Fit, terms: str | Sequence[str] | None) -> list[str]:
+    """The coefficients that a grid keeps."""
+    known = fit.model.names
+    wanted = [terms] if isinstance(terms, str) else terms or [name for name in known if name != INTERCEPT] or known
+    for term in wanted:
+        if term not in known:
+            raise PsylmError(f"The model has no coefficient {term!r}. {suggestion(term, known)}")
+    return list(wanted)
+
+
 def _with_cutoffs(steps: Sequence[Rules], cell: Rules, response: str) -> list[dict[str, Any]]:
     """The calls of `exclude`, with the cell's values in the first call on this response that has each rule."""
     calls = [dict(step) for step in steps]
@@ -147,12 +157,7 @@ def _label(cell: Rules) -> str:
 
 
 def _tests(fit: Fit, terms: str | Sequence[str] | None) -> pd.DataFrame:
-    coefs = fit.coefs
-    wanted = [terms] if isinstance(terms, str) else terms or [t for t in coefs.index if t != INTERCEPT] or [INTERCEPT]
-    for term in wanted:
-        if term not in coefs.index:
-            raise PsylmError(f"The model has no coefficient {term!r}. {suggestion(term, coefs.index)}")
-    coefs = coefs.loc[list(wanted)]
+    coefs = fit.coefs.loc[chosen_terms(fit, terms)]
     centre = fit.model.family.values.mean()
     effects = {
         name: fit.back_transform(centre + coefs[source] / 2) - fit.back_transform(centre - coefs[source] / 2)

@@ -1,0 +1,229 @@
+"""The study file: its sections, and all that can be checked without reading another file."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+import psylm
+from psylm.errors import PsylmError
+from psylm.humans.rules import RULES, check_rules
+from psylm.stimuli.templating.schema import Mistake, _syntax_advice, blaming
+from psylm.study.keys import TABLE, Key, Keys, Table, check, choice, key, options, value_of
+from psylm.study.kinds import ANALYSES, CODING, FIGURES, LOADING, POPULATION, Step, read_steps
+from psylm.tables.text import read_text
+
+FORMAT = 1
+MAX_BYTES = 2**20
+READERS: dict[str, Callable[..., Any]] = {"spr": psylm.read_spr, "erp": psylm.read_erp, "table": psylm.read_table}
+
+NAMES = key(str | Sequence[str])
+SEED = Key(Annotated[int, Field(ge=0)], "a whole number, 0 or more")
+BLOCKS = Key(Table | list[Table], "one [section], or several [[sections]] in double brackets")
+TOP: Keys = {
+    "format": Key(Annotated[int, Field(ge=1)], "1", required=True),
+    **dict.fromkeys(["title", "description", "output"], key(str)),
+    "seed": SEED,
+    "stimuli": BLOCKS,
+    **dict.fromkeys(["check", "lists", "export", "lexical"], TABLE),
+    "models": Key(str | Table | list[str | Table], 'a list such as ["gpt2"], or [[models]] sections'),
+    **dict.fromkeys(["data", "simulate"], TABLE),
+    "factors": key(Mapping[str, Sequence[str]]),
+    "labels": key(Mapping[str, str]),
+    "exclude": BLOCKS,
+    **dict.fromkeys(["lags", "residuals", "contrasts", "analyses", "figures"], TABLE),
+}
+OWN = ("title", "description", "output", "seed", "models")
+
+ROLE = {"role": key(Literal["items", "fillers", "practice"])}
+TEMPLATE = options(psylm.build) | ROLE
+ITEM_FILE = {"file": key(str, required=True)} | options(psylm.read_items, "path") | ROLE
+MODEL = options(psylm.score, "words", model=str) | LOADING
+EXCLUDE = options(psylm.exclude, "data") | dict.fromkeys(RULES, key(Any))
+TABLE_OPTIONS = options(psylm.read_table, "path")
+READING: dict[str, Keys] = {
+    "spr": options(psylm.read_spr, "path")
+    | {name: TABLE_OPTIONS[name] for name in ("encoding", "separator", "decimal", "quotes", "sheet", "header")},
+    "erp": options(psylm.read_erp, "source", events=str),
+    "table": TABLE_OPTIONS,
+}
+SOURCE = {"files": NAMES, "dataset": key(str), "reader": key(choice(READERS))} | options(psylm.join)
+SECTIONS: dict[str, Keys] = {
+    "check": options(psylm.check, "model"),
+    "lists": options(psylm.make_lists, "words", "fillers", "practice"),
+    "export": options(psylm.export, "folder") | {"runner": options(psylm.export)["runner"]._replace(required=False)},
+    "lexical": options(psylm.add_lexical, "words", "counts"),
+    "simulate": options(psylm.simulate, "fit") | POPULATION,
+    "lags": options(psylm.add_lags),
+    "residuals": options(psylm.add_residuals),
+}
+
+
+@dataclass(frozen=True)
+class Study:
+    """A checked study file. A section is the keyword arguments of the function that it calls.
+
+    Attributes:
+        path: The file, from whose folder its paths count.
+        text: What the file says.
+        sections: Those of `SECTIONS` that it has, and its `data`, `factors`, `labels` and `contrasts`.
+        stimuli: Each such section, under the key by which a message names it; likewise `models` and `exclude`.
+    """
+
+    path: Path
+    text: str
+    title: str
+    description: str
+    seed: int
+    output: Path
+    sections: dict[str, Table]
+    stimuli: dict[str, Table]
+    models: dict[str, Table]
+    exclude: dict[str, Table]
+    analyses: dict[str, Step]
+    figures: dict[str, Step]
+
+    @property
+    def rehearsal(self) -> bool:
+        """Whether there are no data yet."""
+        return "data" not in self.sections
+
+    def section(self, name: str) -> Table:
+        """A copy of a section, which is empty if the file lacks it."""
+        return dict(self.sections.get(name, {}))
+
+    def locate(self, name: str) -> Path:
+        """A path that the file gives."""
+        return self.path.parent / Path(name).expanduser()
+
+    @contextmanager
+    def at(self, place: str) -> Iterator[None]:
+        """Report a failure in this block under a key of the file."""
+        with blaming(self.path), _at(place):
+            yield
+
+
+def read_study(path: str | Path, text: str | None = None) -> Study:
+    """Read a study file, or a text that stands for it, and refuse any key or value that the format lacks."""
+    path = Path(path).expanduser()
+    path = path / "study.toml" if path.is_dir() else path
+    text = read_text(path) if text is None else text
+    if len(text) > MAX_BYTES:
+        raise PsylmError(f"{path} is too large for a study file, whose limit is 1 MiB. Is it the right file?")
+    try:
+        content = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        advice = _syntax_advice(text, str(error))
+        advice += " In a path, write / for \\." * ("\\" in advice)
+        raise PsylmError(f"{path} is not valid TOML: {error}.{advice}") from None
+    except RecursionError:
+        raise PsylmError(f"{path} is too deeply nested to be a study file.") from None
+    with blaming(path):
+        return _study(path, text, content)
+
+
+def _study(path: Path, text: str, content: Table) -> Study:
+    if "format" not in content:
+        raise Mistake("format", f"this key is missing. Begin the file with the line: format = {FORMAT}")
+    if isinstance(content["format"], int) and content["format"] > FORMAT:
+        raise Mistake("format", f"this psylm reads format = {FORMAT}. Format {content['format']} needs a newer one.")
+    top = check(content, TOP, "")
+    sections = {name: check(top[name], keys, name, OWN) for name, keys in SECTIONS.items() if name in top}
+    sections |= {name: top.get(name, {}) for name in ("factors", "labels")}
+    sections["contrasts"] = {
+        factor: value_of(coding, CODING, f"contrasts.{factor}") for factor, coding in top.get("contrasts", {}).items()
+    }
+    if "data" in top:
+        sections["data"] = _data(top["data"])
+    if not top.get("stimuli"):
+        if "data" not in top:
+            raise Mistake("stimuli", "a study needs [[stimuli]], [data] or both.")
+        for name in sections.keys() & {"check", "lists", "export", "simulate"}:
+            raise Mistake(name, "this section needs [[stimuli]].")
+    analyses = read_steps(top.get("analyses", {}), "analyses", ANALYSES, {})
+    return Study(
+        path=path,
+        text=text,
+        title=top.get("title", path.stem),
+        description=top.get("description", ""),
+        seed=top.get("seed", 1),
+        output=path.parent / Path(top.get("output", f"{path.stem}_output")).expanduser(),
+        sections=sections,
+        stimuli={at: _stimuli(block, at) for at, block in _blocks(top, "stimuli").items()},
+        models=_models(_blocks(top, "models")),
+        exclude={at: _exclusion(block, at) for at, block in _blocks(top, "exclude").items()},
+        analyses=analyses,
+        figures=read_steps(top.get("figures", {}), "figures", FIGURES, analyses),
+    )
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except PsylmError as error:
+        raise Mistake(place, str(error)) from error
+
+
+def _blocks(top: Table, name: str) -> dict[str, Any]:
+    given = top.get(name, [])
+    return {f"{name}[{n}]": block for n, block in enumerate(given, 1)} if isinstance(given, list) else {name: given}
+
+
+def _stimuli(block: Table, at: str) -> Table:
+    if ("file" in block) == ("template" in block):
+        check(block, {name: key(Any) for name in TEMPLATE | ITEM_FILE}, at, OWN)
+        raise Mistake(at, 'give either template = "a bundled name or a .toml file", or file = "your items".')
+    return check(block, ITEM_FILE if "file" in block else TEMPLATE, at, OWN)
+
+
+def _models(blocks: dict[str, Any]) -> dict[str, Table]:
+    models = {at: check({"model": b} if isinstance(b, str) else b, MODEL, at, OWN) for at, b in blocks.items()}
+    seen = set()
+    for at, model in models.items():
+        if len(models) > 1:
+            stem = re.sub(r"(\.(arpa|lm|gz|pt|pth|bin))+$", "", Path(model["model"]).name)
+            if model.setdefault("name", re.sub(r"\W+", "_", stem)) in seen:
+                raise Mistake(f"{at}.name", f"two models would be called {model['name']!r}. Give each its own name.")
+            seen.add(model["name"])
+    return models
+
+
+def _data(table: Table) -> Table:
+    if "files" in table:
+        reader = value_of(table.get("reader", "spr"), SOURCE["reader"], "data.reader")
+        return {"reader": reader} | check(table, SOURCE | READING[reader], "data", OWN)
+    if "dataset" not in table:
+        check(table, SOURCE | READING["spr"], "data", OWN)
+        raise Mistake("data", 'give files = "your results" or dataset = "a name". To rehearse, leave out [data].')
+    return check(table, {"dataset": key(str), "part": NAMES, "files": NAMES} | options(psylm.join), "data", OWN)
+
+
+def _exclusion(block: Table, at: str) -> Table:
+    block = check(block, EXCLUDE, at, OWN)
+    if isinstance(limits := block.get("subject_median"), list):
+        block["subject_median"] = [None if limit is False else limit for limit in limits]
+    rules = {name: value for name, value in block.items() if name in RULES}
+    for name, value in rules.items():
+        try:
+            check_rules({name: value})
+        except PsylmError:
+            raise Mistake(f"{at}.{name}", f"this must be {RULE_WORDS[name]}, or false, not {value!r}.") from None
+    if not rules:
+        raise Mistake(at, f"this section needs a rule, such as below = 100. The rules are: {', '.join(RULES)}.")
+    return block
+
+
+RULE_WORDS = dict.fromkeys(RULES, "a number above 0") | {
+    "accuracy": "a share from 0 to 1, such as 0.8",
+    "subject_median": "two limits, such as [150, 1000]",
+    "wrong_answers": "true",
+    "where": 'a table such as { subject = ["s4", "s9"] }',
+    "below": "a number",
+    "above": "a number",
+}

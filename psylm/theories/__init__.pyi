@@ -7,3 +7,8 @@ from .parses import add_dependencies as add_dependencies
 from .parses import add_trees as add_trees
 from .retrieval import ACTR as ACTR
 from .trees import read_trees as read_trees
+from .vectors import VectorSymbolic as VectorSymbolic
+from .vectors import decoding_accuracy as decoding_accuracy
+from .grammars.parsers import Parser as Parser
+from .grammars.steps import count_steps as count_steps
+from .grammars.tagger import BigramTagger as BigramTagger

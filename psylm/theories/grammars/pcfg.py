@@ -21,13 +21,12 @@ from psylm.theories.grammars.estimation import Treebank, bare_trees, estimate_ru
 from psylm.theories.grammars.lexicon import Reader, Token, entries
 from psylm.theories.grammars.notation import EXAMPLE, Rule, Terminal, read_rules
 from psylm.theories.grammars.sampling import sample_trees
-from psylm.theories.grammars.sentences import INCOMPLETE, MAX_TOKENS, OK, Outcome, SentenceModel
+from psylm.theories.grammars.sentences import INCOMPLETE, MAX_TOKENS, OK, VERSION, Outcome, SentenceModel
 from psylm.theories.grammars.tables import Tables
 from psylm.theories.grammars.viterbi import Viterbi
 
 Probabilities = Literal["check", "normalize", "as_printed"]
 Sentence = str | Sequence[str]
-VERSION = 1  # raise it when the same rules give other numbers, so that cached scores are dropped
 
 
 class PCFG(SentenceModel):
@@ -40,6 +39,7 @@ class PCFG(SentenceModel):
     Attributes:
         rules: Each has `parent`, `children` and `probability`.
         start: The start category.
+        record: How the grammar was made.
 
     Examples:
         >>> grammar = PCFG.from_string('''
@@ -58,8 +58,8 @@ class PCFG(SentenceModel):
         self.reader = Reader(self.tables.lexicon, self.tables.labels)
         self.chart = Chart(self.tables, np.ones(self.tables.size))
         rules_digest = digest(start, [rule[:3] for rule in self.rules])
-        self._record = {**record, "rules": len(self.rules), "start": start, "rules_digest": rules_digest}
-        self.fingerprint = digest(VERSION, self._record)
+        self.record = {**record, "rules": len(self.rules), "start": start, "rules_digest": rules_digest}
+        self.fingerprint = digest(VERSION, self.record)
 
     @classmethod
     def from_string(cls, text: str, *, start: str | None = None, probabilities: Probabilities = "check") -> Self:
@@ -192,7 +192,7 @@ class PCFG(SentenceModel):
         """How the grammar was made, and what its measures mean."""
         method = "exact prefix probabilities (Stolcke 1995; Hale 2001)"
         entropy = {"entropy": "of complete derivations (Hale 2006)"} if _wants_entropy(options) else {}
-        return {"kind": "pcfg", "method": method, **self._record, **entropy}
+        return {"kind": "pcfg", "method": method, **self.record, **entropy}
 
     @cached_property
     def _entropy_chart(self) -> EntropyChart:

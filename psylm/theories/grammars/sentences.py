@@ -11,6 +11,7 @@ from psylm.scoring.passages import gather
 from psylm.scoring.protocol import Model, Options, Prediction, Text
 from psylm.theories.grammars.lexicon import Reader, Token
 
+VERSION = 1  # raise it when the same model gives other numbers, so that cached scores are dropped
 MAX_TOKENS = 300
 OK, INCOMPLETE = "ok", "incomplete"
 CAUTIONS = {

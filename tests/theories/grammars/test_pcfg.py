@@ -9,7 +9,15 @@ import pytest
 import psylm
 from psylm import PsylmError, PsylmWarning
 from psylm.theories import PCFG, coverage
-from tests.theories.grammars.worked import HALE_1, HALE_2, HALE_3, brute_force, random_grammar, strings
+from tests.theories.grammars.worked import (
+    HALE_1,
+    HALE_2,
+    HALE_3,
+    brute_force,
+    random_grammar,
+    strings,
+    tree_probability,
+)
 
 TOY = """
 S -> NP VP [1]
@@ -78,11 +86,6 @@ def test_worked_entropies(rules, sentence, entropies, reductions):
     assert grammar.entropies(sentence) == pytest.approx(entropies, abs=6e-5)
     assert words.entropy.tolist() == pytest.approx(entropies[:-1], abs=6e-5)
     assert words.entropy_reduction.tolist() == pytest.approx(reductions, abs=6e-5)
-
-
-def tree_probability(grammar, tree):
-    rules = {(rule.lhs(), rule.rhs()): rule.prob() for rule in grammar.to_nltk().productions()}
-    return math.prod(rules[rule.lhs(), rule.rhs()] for rule in tree.productions())
 
 
 @pytest.mark.parametrize("seed", range(12))

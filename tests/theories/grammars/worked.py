@@ -1,6 +1,7 @@
 """Hale's (2001) grammars with their probabilities as printed, and a brute-force reference for any small grammar."""
 
 import itertools
+import math
 import random
 from collections import defaultdict
 
@@ -65,6 +66,11 @@ def random_grammar(seed):
 
 def strings(longest):
     return [words for length in range(longest + 1) for words in itertools.product("ab", repeat=length)]
+
+
+def tree_probability(grammar, tree):
+    rules = {(rule.lhs(), rule.rhs()): rule.prob() for rule in grammar.to_nltk().productions()}
+    return math.prod(rules[rule.lhs(), rule.rhs()] for rule in tree.productions())
 
 
 def brute_force(grammar, longest, combine=sum, cut=False):

@@ -3,3 +3,12 @@ from .by_region import regions_beside as regions_beside
 from .models import coefficients as coefficients
 from .models import residuals as residuals
 from .style import save as save
+from .designs import power as power
+from .designs import robustness as robustness
+from .erp import scalp_maps as scalp_maps
+from .erp import waveforms as waveforms
+from .items import by_item as by_item
+from .items import effects as effects
+from .items import gains as gains
+from .networks import units as units
+from .networks import layers as layers

@@ -1,8 +1,7 @@
 """A measure across a sentence's regions or words, with an example sentence beneath."""
 
-import textwrap
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -62,7 +61,7 @@ def regions(
     """
     require_columns(data, [response], "plots.regions")
     check_option("per", per, ("word", "region"))
-    data = _one_experiment(data, experiment)
+    data = _one_experiment(data, experiment).reset_index(drop=True)
     by = by or ("region" if "region" in data and data["region"].notna().any() else "position")
     check_option("by", by, ("region", "position"))
     require_columns(data, [by], "plots.regions")
@@ -83,7 +82,7 @@ def regions(
         )
     sentences = _examples(placed, by, compared, order, example, labels)
     headings = [renamed(place, labels) for place in order]
-    longest = max((len(word) for words in sentences.values() for text in words for word in text.split()), default=0)
+    longest = max((len(word) for own in sentences.values() for text in own.texts for word in text.split()), default=0)
     width = style.COLUMN if len(order) * max(longest, 4) <= 48 else style.PAGE
     ax = style.axes(ax, width, 2.6 + 0.2 * len(sentences))
 
@@ -101,7 +100,9 @@ def regions(
     ax.set(ylabel=style.literal(heading.heading), xlim=(-0.5, len(order) - 0.5))
     if by == "position" and not sentences:
         ax.set_xlabel("Word position")
-    _label_places(ax, headings, {name: (looks[name], words) for name, words in sentences.items() if name in looks})
+    depth = _name_places(ax, headings)
+    if sentences.keys() & looks.keys():
+        _print_examples(ax, sentences, looks, depth)
     made = provenance(data).get("columns", {}).get(response, {})
     style.entitle(ax, made.get("model", ""), simulated="simulated" in means and "model" not in made)
     if len(looks) > 1:
@@ -180,15 +181,22 @@ def _order(places: pd.Series, names: pd.Series, chosen: Sequence[str] | None, by
     return pd.Index(wanted)
 
 
+class _Example(NamedTuple):
+    """A condition's words in each place, and its whole sentence if the places are read in another order."""
+
+    texts: list[str]
+    reordered: str
+
+
 def _examples(
     data: pd.DataFrame, by: str, compared: list[str], order: pd.Index, example: object, labels: Labels
-) -> dict[str, list[str]]:
-    """For each condition, one item's words in each place."""
+) -> dict[str, _Example]:
+    """One item's words, for each condition."""
     if example is False or example is None or not {"word", "item"} <= set(data):
         return {}
-    within = "position" if "position" in data else by
-    words = data.drop_duplicates([*text_keys(data), within]).dropna(subset=compared)
+    words = data.drop_duplicates([*text_keys(data), "position" if "position" in data else by]).dropna(subset=compared)
     words = words.sort_values([name for name in ("item", "position") if name in data], kind="stable")
+    words = words.reset_index(drop=True)
     names, items = _condition_names(words, compared, labels), key_text(words["item"])
     item = names.groupby(items, sort=False).nunique().idxmax() if example is True else renamed(example, None)
     if item not in set(items):
@@ -197,38 +205,62 @@ def _examples(
     for name, own in words[items == item].groupby(names, sort=False):
         if "condition" in own:  # a pooled condition has several sentences
             own = own[key_text(own["condition"]) == key_text(own["condition"]).iloc[0]]
-        joined = key_text(own["word"]).groupby(key_text(own[by])).agg(" ".join)
-        sentences[name] = list(joined.reindex(order, fill_value=""))
+        joined = key_text(own["word"]).groupby(key_text(own[by]), sort=False).agg(" ".join)
+        shown = joined[joined.index.isin(order)]
+        reordered = len(shown) == len(joined) and (np.diff(order.get_indexer(shown.index)) < 0).any()
+        sentences[name] = _Example(list(joined.reindex(order, fill_value="")), " ".join(shown) if reordered else "")
     return sentences
 
 
-def _label_places(ax: Axes, headings: list[str], sentences: dict[str, tuple[dict[str, Any], list[str]]]) -> None:
-    """The places' names and, beneath them, a line of the example for each condition, marked like its series."""
-    size, figure = 7.0, ax.get_figure(root=True)
-    spec: Any = ax.get_subplotspec()
-    share = len(spec.colspan) / spec.get_gridspec().ncols if spec else ax.get_position().width
-    room = (share * figure.get_figwidth() * 72 - 42) / len(headings)  # type: ignore[union-attr]
-    longest = max((len(word) for _, texts in sentences.values() for text in texts for word in text.split()), default=1)
-    size = float(np.clip(room / (0.56 * longest), 5, size))
-    fitting = max(int(room / (0.56 * size)), 1)
-    names = [
-        textwrap.fill(name.replace("_", "_ "), max(int(room / 3.9), 1), break_long_words=False) for name in headings
-    ]
-    names = [name.replace("_ ", "_") for name in names]
-    if slanted := max(len(line) for name in names for line in name.splitlines() or [""]) * 3.7 > room:
-        ax.set_xticks(range(len(names)), map(style.literal, headings), rotation=40, ha="right", rotation_mode="anchor")
-    else:
-        ax.set_xticks(range(len(names)), map(style.literal, names))
-    depth = 14 + (2.6 * max(map(len, headings)) + 4 if slanted else 8.4 * max(n.count("\n") + 1 for n in names))
-    alike = len({tuple(texts) for _, texts in sentences.values()}) == 1
-    place = {"xycoords": ("data", "axes fraction"), "textcoords": "offset points", "annotation_clip": False}
-    for look, texts in list(sentences.values())[: 1 if alike else None]:
-        wrapped = [textwrap.fill(text, fitting, break_long_words=False, break_on_hyphens=False) for text in texts]
+def _name_places(ax: Axes, headings: list[str]) -> float:
+    """Label the ticks, slanted if need be, and return the points that this takes up."""
+    room = int(style.room(ax) / len(headings) / 3.8)
+    names = [style.wrapped(name, max(room, 1)) for name in headings]
+    if all(len(line) <= room for name in names for line in name.splitlines()):
+        ax.set_xticks(range(len(names)), names)
+        return 12 + 8.4 * max(name.count("\n") + 1 for name in names)
+    ax.set_xticks(range(len(names)), map(style.literal, headings), rotation=40, ha="right", rotation_mode="anchor")
+    return 18 + 2.6 * max(map(len, headings))
+
+
+def _print_examples(ax: Axes, examples: dict[str, _Example], looks: dict[str, dict[str, Any]], depth: float) -> None:
+    """A line of words for each condition, marked like its series, or one line if the words are the same."""
+    examples = {name: examples[name] for name in looks if name in examples}
+    lines = [example.texts for example in examples.values()]
+    room, longest = (
+        style.room(ax) / len(lines[0]),
+        max([1, *(len(word) for line in lines for word in " ".join(line).split())]),
+    )
+    size, alike = float(np.clip(room / (0.54 * longest), 5, 7)), all(line == lines[0] for line in lines)
+
+    def write(texts: Sequence[str], name: str | None, whole: bool = False) -> float:
+        wrapped = [
+            style.wrapped(text, max(int(room * (len(lines[0]) if whole else 1) / (0.54 * size)), 1)) for text in texts
+        ]
+        place: dict[str, Any] = {
+            "xycoords": ("data", "axes fraction"),
+            "textcoords": "offset points",
+            "annotation_clip": False,
+        }
         for x, text in enumerate(wrapped):
-            ax.annotate(
-                style.literal(text), (x, 0), (0, -depth), ha="center", va="top", size=size, style="italic", **place
-            )  # type: ignore[arg-type]
-        if not alike:
-            shift = ScaledTranslation(-9 / 72, -(depth + size / 2) / 72, figure.dpi_scale_trans)  # type: ignore[union-attr]
-            ax.add_artist(Line2D([0], [0], transform=ax.transAxes + shift, clip_on=False, **look))
-        depth += 1.2 * size * max(text.count("\n") + 1 for text in wrapped) + 3
+            for number, line in enumerate(text.splitlines()):  # line by line, so that neighbours share a baseline
+                below = (0, -depth - size * (0.8 + 1.2 * number))
+                ax.annotate(
+                    line,
+                    (x - 0.5 * whole, 0),
+                    below,
+                    ha="left" if whole else "center",
+                    size=size,
+                    style="italic",
+                    **place,
+                )
+        if name is not None:
+            shift = ScaledTranslation(-9 / 72, -(depth + size / 2) / 72, ax.figure.dpi_scale_trans)
+            ax.add_artist(Line2D([0], [0], transform=ax.transAxes + shift, clip_on=False, **looks[name]))
+        return 1.2 * size * max(text.count("\n") + 1 for text in wrapped) + 3
+
+    for name, example in list(examples.items())[: 1 if alike else None]:
+        depth += write(example.texts, None if alike else name)
+    for name, example in examples.items():
+        if example.reordered:
+            depth += write([f"Read in the order: {example.reordered}"], name, whole=True)

@@ -14,6 +14,7 @@ from psylm.tables.words import label_text
 
 Labels = Mapping[str, str] | None
 
+ALPHA = 0.05  # a test counts as significant below this
 AMPLITUDES = ("n400", "p600", "lan", "elan", "epnp", "pnp")
 
 

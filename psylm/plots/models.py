@@ -42,35 +42,17 @@ def coefficients(
     for name in chosen:
         if name not in known:
             raise PsylmError(f"There is no coefficient {name!r}. {suggestion(name, known)}")
-    tables = []
+    points = []
     for name, fit in named.items():
-        trouble = f" ({condition_of(fit)})" if name and condition_of(fit) else ""
-        own = fit.coefs.loc[[term for term in chosen if term in fit.model.names]]
-        tables.append(
-            own.assign(row=own.index.map(term_labels(fit.model, labels)), line=renamed(name, labels) + trouble)
-        )
-    table = pd.concat(tables)
-    if isinstance(fits, RegionFits):
-        table = table.assign(row=table["line"], line=table["row"])
-    rows, lines = pd.Index(table["row"].unique()), table.groupby("line", sort=False)
-
-    ax = style.axes(ax, height=0.9 + len(rows) * (0.16 + 0.09 * len(lines)) + 0.14 * len(lines))
-    ax.axvline(0, color=style.GREY, linewidth=0.6)
-    handles = []
-    for (_, own), shift, look in zip(lines, style.offsets(len(lines), 0.7), style.series(), strict=False):
-        y, margin = rows.get_indexer(own["row"]) + shift, own["conf_high"] - own["estimate"]
-        handles.append(ax.errorbar(own["estimate"], y, xerr=margin, **look | {"linestyle": "none"})[0])
-    ax.set_yticks(range(len(rows)), [style.wrapped(row, 24) for row in rows])
-    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=style.literal(f"Estimate ({next(iter(scales))}), 95% CI"))
-    ax.locator_params(axis="x", nbins=5)
-    style.entitle(
-        ax,
-        condition_of(fits).capitalize() if isinstance(fits, Fit) else "",
-        simulated=any(f.simulated for f in named.values()),
-    )
-    if not isinstance(fits, Fit):
-        style.legend(ax, handles, table["line"].unique())
-    return ax
+        source = renamed(name, labels) + f" ({condition_of(fit)})" * bool(name and condition_of(fit))
+        terms_in_print = term_labels(fit.model, labels)
+        for term, row in fit.coefs.reindex([term for term in chosen if term in terms_in_print]).iterrows():
+            place = terms_in_print[term], source
+            place = place[::-1] if isinstance(fits, RegionFits) else place
+            points.append(style.Point(*place, row["estimate"], row["conf_low"], row["conf_high"]))
+    title = condition_of(fits).capitalize() if isinstance(fits, Fit) else ""
+    simulated = any(fit.simulated for fit in named.values())
+    return style.forest(points, f"Estimate in {next(iter(scales))}, 95% CI", title, simulated, ax)
 
 
 @style.styled()

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
@@ -17,6 +17,7 @@ from psylm.errors import PsylmError, check_option
 from psylm.tables.writing import atomic_write
 
 COLUMN, PAGE = 85 / 25.4, 175 / 25.4  # a journal's widths, in inches
+MOST_ROWS = 60
 GREY = "#666666"
 # Okabe and Ito's colours, dark and light in turn. Markers and dashes keep the series apart in grey.
 COLOURS = ("#0072B2", "#E69F00", "#000000", "#CC79A7", "#009E73", "#56B4E9", "#D55E00")
@@ -96,14 +97,31 @@ def offsets(count: int, span: float = 0.3) -> np.ndarray:
     return (np.arange(count) - (count - 1) / 2) * span / max(count, 2)
 
 
+def room(ax: Axes) -> float:
+    """About how many points wide the axes will be, once the figure is laid out."""
+    spec, figure = ax.get_subplotspec(), ax.get_figure(root=True)
+    share = len(spec.colspan) / spec.get_gridspec().ncols if spec else ax.get_position().width
+    names = max((len(line) for label in ax.get_yticklabels() for line in label.get_text().splitlines()), default=0)
+    return max(share * figure.get_figwidth() * 72 - 24 - 3.9 * names, 60)  # type: ignore[union-attr]
+
+
 def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> None:
     """A key above the axes, where it covers no data. Names are given apart, or those like _a would be hidden."""
     texts = [literal(name) for name in names]
-    room = ax.get_position().width * ax.get_figure(root=True).get_figwidth() * 72  # type: ignore[union-attr]
-    columns = int(np.clip(room // (32 + 4 * max(map(len, texts))), 1, len(texts)))
+    widths = np.array([30 + 3.8 * len(text) for text in texts])
+    fitting = (n for n in range(len(texts), 0, -1) if sum(map(max, np.array_split(widths, n))) <= room(ax))
+    columns = next(fitting, 1)
     rows = -(-len(texts) // columns)
-    ax.legend(handles, texts, loc="lower left", bbox_to_anchor=(0, 1), ncols=-(-len(texts) // rows), borderaxespad=0)
-    ax.set_title(ax.get_title("left"), loc="left", pad=10 + 10.5 * rows)
+    ax.legend(
+        handles,
+        texts,
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        ncols=-(-len(texts) // rows),
+        borderaxespad=0,
+        handletextpad=0.4,
+    )
+    ax.set_title(ax.get_title("left"), loc="left", pad=8 + 10.5 * rows)
 
 
 def entitle(ax: Axes, *parts: str, simulated: bool = False) -> None:
@@ -111,7 +129,40 @@ def entitle(ax: Axes, *parts: str, simulated: bool = False) -> None:
     text = ", ".join(filter(None, parts))
     if simulated:
         text = f"{text} (simulated data)" if text else "Simulated data"
-    ax.set_title(literal(text), loc="left")
+    ax.set_title(wrapped(text, int(room(ax) / 4.6)), loc="left")
+
+
+class Point(NamedTuple):
+    """An estimate with its interval, in a row and a series of `forest`."""
+
+    row: str
+    series: str
+    estimate: float
+    low: float
+    high: float
+
+
+def forest(points: Sequence[Point], heading: str, title: str, simulated: bool, ax: Axes | None) -> Axes:
+    """Estimates and intervals in named rows, beside a line at zero."""
+    points = [point for point in points if np.isfinite(point.estimate)]
+    rows, names = (list(dict.fromkeys(point[at] for point in points)) for at in (0, 1))
+    if not 0 < len(rows) <= MOST_ROWS:
+        raise PsylmError(f"This figure shows from 1 to {MOST_ROWS} rows of estimates, and there are {len(rows):,}.")
+    ax = axes(ax, height=0.85 + len(rows) * (0.14 + 0.08 * len(names)) + 0.12 * len(names))
+    ax.axvline(0, color=GREY, linewidth=0.6)
+    handles = []
+    for name, shift, look in zip(names, offsets(len(names), 0.7), series(), strict=False):
+        own = [point for point in points if point.series == name]
+        estimate, low, high = np.array([point[2:] for point in own], dtype=float).T
+        y, reach = [rows.index(point.row) + shift for point in own], np.abs([estimate - low, high - estimate])
+        handles.append(ax.errorbar(estimate, y, xerr=reach, **look | {"linestyle": "none"})[0])
+    ax.set_yticks(range(len(rows)), [wrapped(row, 22) for row in rows])
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=literal(heading))
+    ax.locator_params(axis="x", nbins=4)
+    entitle(ax, title, simulated=simulated)
+    if any(names):
+        legend(ax, handles, names)
+    return ax
 
 
 def save(drawn: Axes | Sequence[Axes] | Figure, path: str | Path, *, dpi: int = 600) -> Path:

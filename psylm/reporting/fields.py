@@ -1,6 +1,7 @@
 """The columns that tables are made of, and the function that lays a result out in them."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -152,6 +153,15 @@ def lay_out(
     columns = [Column(heading_of(key, labels), False) for key in keys] + [Column(field.heading) for field in fields]
     values = [(path, statistics(row, fields)) for path, row in zip(paths, rows, strict=True)]
     return Table(caption, columns, [Section("", cells)], notes, data, values)
+
+
+def under_headings(table: Table) -> Table:
+    """A table from `lay_out` with its first column as headings over the rows, which leaves the width to the numbers."""
+    sections: list[tuple[str, list[Sequence[str]]]] = []
+    for heading, *cells in table.rows:
+        sections += [(heading, [])] * bool(heading or not sections)
+        sections[-1][1].append(cells)
+    return replace(table, columns=table.columns[1:], sections=[Section(*section) for section in sections])
 
 
 def records(data: pd.DataFrame) -> list[dict[str, Any]]:

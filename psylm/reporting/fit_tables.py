@@ -12,7 +12,7 @@ from psylm.plots.labels import Labels, renamed, term_labels
 from psylm.reporting import fields, numbers
 from psylm.reporting.fields import lay_out
 from psylm.reporting.kinds import adjustment, flat
-from psylm.reporting.numbers import CHI_SQUARED, DF, P_ADJUSTED, SD, P
+from psylm.reporting.numbers import CHI_SQUARED, DF, P_ADJUSTED, R_SQUARED, SD, P
 from psylm.reporting.table import Column, Section, Table
 from psylm.reporting.text import cite, code, italic, joined
 
@@ -92,7 +92,7 @@ def _rows(fit: Fit, labels: Labels) -> pd.DataFrame:
     counts |= {f"n({t.group})": (f"Levels of {renamed(t.group, labels)}", len(t.levels)) for t in fit.model.random}
     rows += [("model", term, label, count, numbers.number(count, 0)) for term, (label, count) in counts.items()]
     for kind, share in list(fit.r_squared().items())[: 2 if fit.model.random else 1]:
-        label = f"{str(kind).capitalize() if fit.model.random else ''} {italic('R')}²".lstrip()
+        label = f"{str(kind).capitalize() if fit.model.random else ''} {R_SQUARED}".lstrip()
         rows.append(("model", f"r2_{kind}", label, share, numbers.bounded(share, 3)))
     criterion = ("reml_criterion", "REML criterion") if fit.reml else ("deviance", "−2 log-likelihood")
     rows.append(("model", *criterion, fit.deviance, numbers.number(fit.deviance, 1)))
@@ -130,7 +130,7 @@ def fits_table(fits: Mapping[str, Fit], labels: Labels) -> Table:
         data["simulated"] = [fit.simulated for name, fit in fits.items() for _ in range(len(frames[name]))]
     notes = pooled_notes({n: [f"{formula_of(f)}.", *_method_notes(f, labels), *f.notes] for n, f in fits.items()})
     if any(fit.model.random for fit in fits.values()):
-        notes.append(f"{italic('R')}² is for the fixed effects (marginal) or all effects {cite('nakagawa2013')}.")
+        notes.append(f"{R_SQUARED} is for the fixed effects (marginal) or all effects {cite('nakagawa2013')}.")
     return Table(_caption(list(fits.values()), labels), columns, sections, notes, data, statistics)
 
 
@@ -150,17 +150,8 @@ def regions_table(result: RegionFits, labels: Labels) -> Table:
     if len(fits) > 1:
         symbol = P_ADJUSTED if own[-1].key == "p_adjusted" else P
         notes.append(f"Each term's {symbol} is {adjustment(result.adjust)} across the {len(fits)} regions.")
-    table = lay_out(data, ["region", "term"], own, f"{_caption(fits, labels)}, by region", notes, labels, names=names)
-    # The region as a heading over its rows leaves the width to the numbers.
-    sections = [
-        Section(
-            renamed(region, labels),
-            [row[1:] for row, at in zip(table.rows, data["region"], strict=True) if at == region],
-        )
-        for region in result.fits
-    ]
-    data = data.assign(simulated=True) if fits[0].simulated else data
-    return Table(table.caption, table.columns[1:], sections, notes, data, table.statistics)
+    data, caption = data.assign(simulated=True) if fits[0].simulated else data, f"{_caption(fits, labels)}, by region"
+    return fields.under_headings(lay_out(data, ["region", "term"], own, caption, notes, labels, names=names))
 
 
 def comparison_table(result: Comparison, labels: Labels) -> Table:

@@ -9,7 +9,7 @@ from psylm.analysis.regions import RegionFits
 from psylm.errors import PsylmError
 from psylm.mixed.comparison import Comparison
 from psylm.mixed.fit import Fit
-from psylm.reporting.text import cite
+from psylm.reporting.text import cite, cite_in_text
 from psylm.stimuli.checks import Checks
 
 SIMULATED = "The data are simulated."
@@ -28,9 +28,10 @@ COLUMNS = {
     "evaluation": {"item", "prediction", "correct", "margin"},
 }
 ADJUSTMENTS = {
-    "holm": f"adjusted by Holm's method {cite('holm1979')}",
+    "holm": f"adjusted by the method of {cite_in_text('holm1979')}",
     "bonferroni": "adjusted by Bonferroni's method",
     "fdr": f"adjusted for the false discovery rate {cite('benjamini1995')}",
+    "max": f"adjusted by the largest statistic {cite('westfall1993')}",
     "tukey": "adjusted by Tukey's method",
     "none": "not adjusted",
 }
@@ -51,12 +52,14 @@ def record_of(result: Any) -> Mapping[str, Any]:
     if isinstance(result, pd.DataFrame):
         return result.attrs.get("psylm", {})
     fits = fits_of(result)
-    return fits[0].provenance if fits else getattr(result, "provenance", {})
+    return fits[0].provenance if fits else getattr(result, "provenance", None) or method_of(result)
 
 
 def method_of(result: Any) -> Mapping[str, Any]:
     """The options that an analysis recorded."""
-    return record_of(result).get("analysis", {}) if isinstance(result, pd.DataFrame) else getattr(result, "method", {})
+    if isinstance(result, pd.DataFrame):
+        return result.attrs.get("psylm", {}).get("analysis", {})
+    return method if isinstance(method := getattr(result, "method", None), Mapping) else {}
 
 
 def fits_of(result: Any) -> list[Fit]:

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from psylm.plots.labels import ALPHA
 from psylm.reporting.text import italic, subscript
 
-ALPHA = 0.05
 MOST_DECIMALS = 6
 B, SE, SD, DF, P = map(italic, ("b", "SE", "SD", "df", "p"))
 P_ADJUSTED = P + subscript("adj")
-CHI_SQUARED = "χ²"
+CHI_SQUARED, R_SQUARED = "χ²", italic("R") + "²"
 
 
 def decimals(sizes: ArrayLike, least: int = 2) -> int:
@@ -77,6 +77,14 @@ def p_of(row: Mapping[str, Any]) -> float:
     return row.get("p_adjusted", row.get("p_value", np.nan))
 
 
+def p_test(row: Mapping[str, Any]) -> str:
+    return p_clause(p_of(row), P_ADJUSTED if "p_adjusted" in row else P)
+
+
+def level(alpha: float) -> str:
+    return np.format_float_positional(alpha).lstrip("0")
+
+
 def apa(row: Mapping[str, Any], symbol: str = B) -> str:
     """A test as in "b = 0.12, SE = 0.047, t(17.3) = 2.56, p = .020", or as an F or χ² test."""
     statistic, parts = number(row["statistic"]), []
@@ -88,5 +96,4 @@ def apa(row: Mapping[str, Any], symbol: str = B) -> str:
         test = f"{italic('F')}({degrees(row['num_df'])}, {degrees(row['den_df'])})"
     else:
         test = f"{CHI_SQUARED}({degrees(row.get('num_df', row.get('df')))})"
-    adjusted = "p_adjusted" in row
-    return ", ".join([*parts, f"{test} = {statistic}", p_clause(p_of(row), P_ADJUSTED if adjusted else P)])
+    return ", ".join([*parts, f"{test} = {statistic}", p_test(row)])

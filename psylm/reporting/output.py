@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from psylm.errors import PsylmError
+from psylm.errors import PsylmError, check_option
 from psylm.mixed.fit import Fit
 from psylm.plots.labels import Labels
-from psylm.reporting import fit_tables, frame_tables, latex, table
-from psylm.reporting.kinds import SIMULATED, flat, kind_of, notes_of
+from psylm.reporting import fit_tables, frame_tables, latex, link_tables, table
+from psylm.reporting.kinds import SIMULATED, fits_of, flat, kind_of, notes_of
 from psylm.reporting.table import Section, Table
 from psylm.reporting.text import Text
 from psylm.tables.writing import atomic_write, write_table
@@ -28,6 +28,7 @@ TABLES: dict[str, Any] = {
 
 def tabulate(
     *results: Any,
+    part: str | None = None,
     names: Sequence[str] | None = None,
     caption: str | None = None,
     notes: str | Sequence[str] = (),
@@ -38,6 +39,7 @@ def tabulate(
     Args:
         results: The result of any analysis, or any DataFrame. Several fits stand side by side, and several other
             results of one kind beneath each other. A dict gives them with their names.
+        part: For a result with several tables, the name of the attribute to show, such as "comparisons".
         names: A heading for each result. By default "Model 1", "Model 2" and so on.
         caption: The title, in place of the one that psylm writes.
         notes: More sentences for the note.
@@ -60,7 +62,7 @@ def tabulate(
     if len(named) > 1 and all(isinstance(result, Fit) for result in named.values()):
         made = fit_tables.fits_table(named, labels)
     else:
-        each = {name: _single(result, labels) for name, result in named.items()}
+        each = {name: _single(result, part, labels) for name, result in named.items()}
         made = _stacked(each) if len(each) > 1 else next(iter(each.values()))
     every = list(dict.fromkeys([*made.notes, *([notes] if isinstance(notes, str) else notes)]))
     title = made.caption + " (simulated data)" * (
@@ -83,21 +85,29 @@ def _named(results: Sequence[Any], names: Sequence[str] | None) -> dict[str, Any
     return dict(zip(names, results, strict=True))
 
 
-def _single(result: Any, labels: Labels) -> Table:
+def parts_of(result: Any) -> list[str]:
+    """The tables that a result has, as values for `part`, the main one first. Empty if it has just one."""
+    parts = [] if isinstance(result, Table | pd.Series) else list(link_tables.TABLES.get(kind_of(result), ()))
+    return [part for part in parts if len(getattr(result, part))] if len(parts) > 1 else []
+
+
+def _single(result: Any, part: str | None, labels: Labels) -> Table:
     if isinstance(result, Table):
         return result
     if isinstance(result, pd.Series):
         result = result.rename_axis(result.index.name or "name").to_frame(result.name or "value")
     kind, data = kind_of(result), flat(result) if isinstance(result, pd.DataFrame) else result
-    if kind not in TABLES and not isinstance(data, pd.DataFrame):
+    makers = link_tables.TABLES.get(kind) or {kind: TABLES.get(kind, frame_tables.frame_table)}
+    check_option("part", part, [None, *makers])
+    if kind not in {*TABLES, *link_tables.TABLES} and not isinstance(data, pd.DataFrame):
         raise PsylmError(f"There is no table for {type(result).__name__}. Pass one of its DataFrames.")
     try:
-        made = TABLES.get(kind, frame_tables.frame_table)(data, labels)
+        made = makers[part or next(iter(makers))](data, labels)
     except (KeyError, ValueError):
         if not isinstance(data, pd.DataFrame):
             raise
         made = frame_tables.frame_table(data, labels)  # a result keeps its record when the user drops columns
-    if kind in ("fit", "region_fits", "comparison"):
+    if fits_of(result):
         return made
     notes = notes_of(result)
     data = made.data.assign(simulated=True) if SIMULATED in notes and "simulated" not in made.data else made.data
@@ -228,7 +238,9 @@ def to_macros(results: Mapping[str, Any], *, path: File = None) -> str:
         if isinstance(result, Text):
             named.append(([str(name)], {"": result.marked}))
         else:
-            named += [([str(name), *row], values) for row, values in tabulate(result).statistics]
+            for number, part in enumerate([*parts_of(result)] or [None]):
+                prefix = [str(name), *[str(part)] * bool(number)]
+                named += [([*prefix, *row], values) for row, values in tabulate(result, part=part).statistics]
     return _delivered([latex.macros(named)], path)
 
 

@@ -10,12 +10,14 @@ from psylm.errors import PsylmError
 from psylm.humans.responses import as_names
 from psylm.mixed.comparison import Comparison
 from psylm.plots.labels import Labels
-from psylm.reporting import methods
+from psylm.reporting import link_methods, link_sentences, methods, sentences
 from psylm.reporting.frame_tables import interval_note
-from psylm.reporting.kinds import SIMULATED, adjustment, fits_of, flat, kind_of, method_of, record_of
+from psylm.reporting.kinds import SIMULATED, adjustment, fits_of, flat, kind_of, method_of, notes_of, record_of
 from psylm.reporting.numbers import P
-from psylm.reporting.sentences import SENTENCES, Wording, with_notes
+from psylm.reporting.sentences import Wording, with_notes
 from psylm.reporting.text import Text, cite
+
+SENTENCES = sentences.SENTENCES | link_sentences.SENTENCES
 
 
 def describe(
@@ -90,9 +92,13 @@ def describe_methods(*sources: Any, labels: Labels = None) -> Text:
         collected.append(
             " ".join(methods.design(record, data, labels) + (methods.excluded(record, data, labels) if human else []))
         )
-    if any(fit.simulated for fit in fits) and not any("are simulated" in paragraph for paragraph in collected):
+    if any(SIMULATED in notes_of(r) for r in results if kind_of(r) != "power") and not any(
+        "are simulated" in paragraph for paragraph in collected
+    ):
         collected.insert(0, SIMULATED)
     used = [(fit.provenance, fit.model.formula.columns) for fit in fits]
+    for result in (result for result in results if kind_of(result) in link_methods.METHODS):
+        used.append((record_of(result), link_methods.columns_used(method_of(result))))
     for record, columns in used or [(record_of(table), list(map(str, table))) for table in tables]:
         made.append(" ".join(methods.predictors(record, columns, labels)))
     analyses = [" ".join(_analysis(result, labels)) for result in results]
@@ -109,6 +115,8 @@ def _analysis(result: Any, labels: Labels) -> list[str]:
         how = "likelihood-ratio tests" if result.table["p_value"].notna().any() else "AIC and BIC"
         said = [line for fit in result.fits for line in methods.model({"": fit}, labels)]
         return [*dict.fromkeys(said), f"We compared the models by {how}."]
+    if kind in link_methods.METHODS:
+        return link_methods.METHODS[kind](method)
     match kind:
         case "fit":
             return methods.model({"": result}, labels)

@@ -50,13 +50,13 @@ def in_list(key: str, italic: Callable[[str], str]) -> str:
     fields = entry.fields
     *first, last = (family + ", " + re.sub(r"(\w)[\w.]*", r"\1.", given) for family, given in entry.authors)
     authors = f"{', '.join(first)}, & {last}" if first else last
-    pages = fields.get("pages")
+    title, pages = fields["title"], fields.get("pages")
     if "journal" in fields:
         issue = f"({fields['number']})" if "number" in fields else ""
         source = f"{italic(fields['journal'] + ', ' + fields['volume'])}{issue}, {pages}"
     elif "booktitle" in fields:
         source = f"In {italic(fields['booktitle'])} (pp. {pages})"
     else:
-        source = fields["howpublished"]
+        title, source = italic(title), fields.get("publisher") or fields["howpublished"]
     link = f" https://doi.org/{fields['doi']}" if "doi" in fields else ""
-    return f"{authors} ({fields['year']}). {fields['title']}. {source}.{link}"
+    return f"{authors} ({fields['year']}). {title}. {source}.{link}"

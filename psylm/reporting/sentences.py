@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from psylm.analysis.regions import RegionFits
+from psylm.errors import PsylmError, suggestion
 from psylm.mixed.comparison import Comparison
 from psylm.mixed.fit import Fit
 from psylm.plots.labels import Labels, crossed_label, quantity, renamed
@@ -112,15 +113,21 @@ def _closing(data: pd.DataFrame) -> list[str]:
     return [f"The {P}-values are {adjustment(method_of(data).get('adjust'))}."] * adjusted
 
 
-def _chosen(data: pd.DataFrame, wording: Wording) -> list[dict[str, Any]]:
+def chosen(data: pd.DataFrame, wording: Wording) -> list[dict[str, Any]]:
+    """The rows to report."""
     data = adjusted_if_different(data)
-    return records(data[data["term"].isin(wording.terms)] if wording.terms and "term" in data else data)
+    if not wording.terms or "term" not in data:
+        return records(data)
+    for term in wording.terms:
+        if term not in set(data["term"]):
+            raise PsylmError(f"The result has no term {term!r}. {suggestion(term, data['term'].unique())}")
+    return records(data[data["term"].isin(wording.terms)])
 
 
 def of_terms(data: pd.DataFrame, wording: Wording) -> list[str]:
     """The rows of `anova`, or of `coefs` without their fit."""
     keys, said = keys_before(data, "term"), []
-    for row in _chosen(data, wording):
+    for row in chosen(data, wording):
         name = crossed_label(row["term"], wording.labels)
         subject = (
             f"the coefficient of {name}"
@@ -135,7 +142,7 @@ def of_terms(data: pd.DataFrame, wording: Wording) -> list[str]:
 
 def of_contrasts(data: pd.DataFrame, wording: Wording) -> list[str]:
     keys, said = keys_before(data, "contrast"), []
-    for row in _chosen(data, wording):
+    for row in chosen(data, wording):
         name = " − ".join(map(wording.name, str(row["contrast"]).split(" − ")))
         claim = f"was {'positive' if row['estimate'] > 0 else 'negative'}"
         said.append(wording.opened(row, keys, _verdict(data, row, f"the contrast {name}", claim)))
@@ -151,7 +158,7 @@ def _estimates(
 ) -> str:
     """Estimates with their intervals, and no word on how they differ, which no test here shows."""
     said = []
-    for row in _chosen(data, wording):
+    for row in chosen(data, wording):
         places = numbers.decimals(row["std_error"], least)
         bounds = interval(row["conf_low"], row["conf_high"], places)
         size = f"{numbers.number(row[key], places)} {unit}".strip() if pd.notna(row[key]) else "not estimable"

@@ -1,0 +1,163 @@
+"""Methods sentences for the analyses that link models to people, and for power and robustness."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from psylm.mixed.formula import parse_formula
+from psylm.reporting.kinds import adjustment
+from psylm.reporting.numbers import P, level, number
+from psylm.reporting.text import cite, cite_in_text, code, counted, joined
+
+Method = Mapping[str, Any]
+
+
+def columns_used(method: Method) -> list[str]:
+    """The columns whose making the methods must state."""
+    if method["kind"] == "correlate":
+        return [method["human"], *method["models"], *method["controls"]]
+    if method["kind"] in ("power", "robustness"):
+        return []
+    formula = " + ".join([method["formula"], *(model["terms"] for model in method.get("models", ()))])
+    return [*parse_formula(formula).columns, *method.get("beyond", ())]
+
+
+def _blocks(method: Method) -> str:
+    return counted(method["n_blocks"], "text" if method["blocks"] == "texts" else "contiguous block")
+
+
+def _resampling(method: Method) -> str:
+    return (
+        f"Jackknife intervals and {counted(method['resamples'], 'paired permutation')} (seed {method['seed']}) were "
+        f"over {_blocks(method)}, and {P}-values were {adjustment('max')}."
+    )
+
+
+def _activations(record: Method) -> str:
+    revision = f" (revision {record['revision'][:12]})" if record.get("revision") else ""
+    site = {"mean": "averaged over each word's tokens", "sum": "summed over each word's tokens"}.get(record["pooling"])
+    site = (
+        "just before each word" if record["when"] == "before" else site or f"at each word's {record['pooling']} token"
+    )
+    return f"Activations of {record['model']}{revision} were taken {site}."
+
+
+def _predictive_power(method: Method) -> list[str]:
+    return [
+        f"Predictive power was the gain in log-likelihood per observation {cite('goodkind2018')} from adding "
+        f"{joined((code(model['terms']) for model in method['models']), 'or')} to {code(method['formula'])}.",
+        f"All models were fitted by maximum likelihood to the same {counted(method['nobs'], 'observation')}, and "
+        f"evaluated on {method['folds']} folds of held-out {method['held_out']}.",
+        _resampling(method),
+    ]
+
+
+def _scan_units(method: Method) -> list[str]:
+    flips = f", from {counted(method['resamples'] or 0, 'sign flip')} of {_blocks(method)} (seed {method['seed']})"
+    said = [
+        _activations(method["activations"]),
+        f"Each of {counted(method['n_units'], 'unit')} was added as a fixed effect to {code(method['formula'])} "
+        f"({counted(method['nobs'], 'observation')}) and tested at that model's variance parameters.",
+        f"The {P}-values were {adjustment(method['correction'])}{flips * (method['correction'] == 'max')}.",
+    ]
+    said += [f"We refitted the leading {counted(method['refit'], 'unit')} exactly."] * bool(method["refit"])
+    if "held_out_nobs" in method:
+        said.append(
+            f"The leaders were then tested on {counted(method['held_out_nobs'], 'observation')} of held-out {method['held_out']}."
+        )
+    return said
+
+
+def _encode(method: Method) -> list[str]:
+    how = "ridge regression on" if method["method"] == "ridge" else "regression on the principal components of"
+    said = [
+        _activations(method["activations"]),
+        f"We predicted the means of {counted(method['n_words'], 'word')} by {how} each layer, beside the baseline "
+        f"{code(method['formula'])}, in {method['folds']} folds of held-out {method['held_out']}, tuning on "
+        f"{method['inner_folds']} inner folds.",
+        _resampling(method),
+    ]
+    said += [f"A second baseline also held {joined(method['beyond'])}."] * bool(method["beyond"])
+    return said + [f"We compared the layers with the controls {joined(method['controls'])}."] * bool(method["controls"])
+
+
+def _regress_erp(method: Method) -> list[str]:
+    start, stop = (number(time, 0) for time in method["window"])
+    said = [
+        f"We fitted {code(method['formula'])} to {counted(method['nobs'], 'epoch')}, with {method['contrasts']} "
+        f"contrasts for any factors, at each of {counted(len(method['channels']), 'channel')} and "
+        f"{counted(method['n_times'], 'time')} from {start} to {stop} ms {cite('smith2015')}."
+    ]
+    if method["baseline"]:
+        use = "a covariate" if method["baseline_correction"] == "covariate" else "subtracted"
+        said.append(f"The mean from {' to '.join(number(time, 0) for time in method['baseline'])} ms was {use}.")
+    if method["adjust"] != "cluster":
+        return [*said, f"Each term's {P}-values were {adjustment(method['adjust'])}."]
+    return [
+        *said,
+        f"Neighbouring samples with {P} < {level(method['threshold'])} formed clusters (neighbours: "
+        f"{method['adjacency']}), whose mass was tested {cite('maris2007')} by "
+        f"{counted(method['permutations'], 'sign flip')} by {' and by '.join(method['flipped'])} (seed {method['seed']}).",
+    ]
+
+
+def _predict_effects(method: Method) -> list[str]:
+    included = joined([method["predictor"], *(method["controls"] if method["include"] == "controls" else [])])
+    return [
+        f"Following {cite_in_text('vanschijndel2021')}, we estimated the cost of {method['predictor']} in a corpus, "
+        f"with {code(method['formula'])}, and converted the conditions' differences in {included} into predicted effects.",
+        "The predicted intervals cover the choice of items and the error of that cost.",
+    ]
+
+
+def _correlate(method: Method) -> list[str]:
+    given = f", with {joined(method['controls'])} partialled out" * bool(method["controls"])
+    said = [
+        f"We computed {method['method'].capitalize()} correlations between {method['human']} and "
+        f"{joined(method['models'])}, over means by {joined(method['by']) or 'row'}{given}.",
+        f"Intervals and tests used standard errors from {counted(method['resamples'], 'bootstrap sample')} of "
+        f"{counted(method['n_blocks'], 'block')} (by {joined(method['block']) or 'row'}; seed {method['seed']}).",
+    ]
+    if method["n_subjects"] > 1:
+        said.append(
+            f"Reliability came from {counted(method['splits'], 'random split')} of the subjects, with the Spearman–Brown correction."
+        )
+    return said
+
+
+def _power(method: Method) -> list[str]:
+    if method["source"] == "pilot":
+        values = joined(f"{name} = {value:.3g}" for name, value in method["effects"].items())
+        truth = f"the variances of a pilot fit to {counted(method['pilot_nobs'], 'observation')} and the coefficients {values}"
+    else:
+        sizes = joined(f"{effect['size']:g} ms for {name}" for name, effect in method["effects"].items())
+        values = ", ".join(f"{name} = {value}" for name, value in method["population"].items() if value is not None)
+        truth = (f"effects of {sizes}" if sizes else "no effect on times") + f" and a population with {code(values)}"
+    lost = f", with {100 * method['loss']:g}% of the observations lost at random" * bool(method["loss"])
+    return [
+        f"We estimated power by fitting {code(method['formula'])} to {counted(method['simulations'], 'simulated experiment')} "
+        f"for each sample size (seed {method['seed']}){lost}, testing at α = {level(method['alpha'])}.",
+        f"The simulations assumed {truth}.",
+    ]
+
+
+def _robustness(method: Method) -> list[str]:
+    grid = [
+        f"{rule} ({', '.join('off' if v is False or v is None else str(v) for v in values)})"
+        for rule, values in method["cutoffs"].items()
+    ]
+    grid.append(f"transform ({', '.join(method['transforms'])})")
+    return [
+        f"As a check of robustness {cite('steegen2016')}, we refitted {code(method['formula'])} for every combination of {joined(grid)}."
+    ]
+
+
+METHODS: dict[str, Callable[[Method], list[str]]] = {
+    "predictive_power": _predictive_power,
+    "scan_units": _scan_units,
+    "encode": _encode,
+    "regress_erp": _regress_erp,
+    "predict_effects": _predict_effects,
+    "correlate": _correlate,
+    "power": _power,
+    "robustness": _robustness,
+}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -103,12 +104,41 @@ def _steps(simplify: str | Sequence[str]) -> tuple[str, ...]:
 def _fit(text: str, data: pd.DataFrame, options: Options) -> Fit:
     formula = parse_formula(text)
     require_columns(data, formula.columns, "The formula")
+    _check_missing_labels(formula, data)
     _check_items(formula, data)
     _check_trials(formula, data)
     simulated = "simulated" in data and bool(data["simulated"].isin([True]).any())
     fit = fit_formula(formula, data, options)
     warn_of_excluded_subjects(data, fit.response_column, fit.model.used)
     return replace(fit, simulated=simulated, provenance=provenance(data))
+
+
+def read_for_formula(path: Path, text: str) -> pd.DataFrame:
+    """A file as R would read it for a formula: under the names that the formula uses, and with NA as missing."""
+    from psylm.tables.reading import read_table
+
+    formula, data = parse_formula(text), read_table(path)
+    if not set(formula.columns) <= set(data):  # the formula may say `RT`, as the file does
+        data = read_table(path, names="verbatim")
+    return data.replace({name: {"NA": None} for name in _written_as_missing(formula, data)})
+
+
+def _written_as_missing(formula: Formula, data: pd.DataFrame) -> list[str]:
+    """The formula's plain text columns, other than `word`, that hold NA, which is how R writes a missing value."""
+    plain = {variable.label for variable in (formula.response, *formula.variables.values())} - {"word"}
+    return [name for name in formula.columns if name in plain and name in data and _holds_na(data[name])]
+
+
+def _holds_na(column: pd.Series) -> bool:
+    return column.ndim == 1 and column.dtype in ("str", "string", object) and bool((column.array == "NA").any())
+
+
+def _check_missing_labels(formula: Formula, data: pd.DataFrame) -> None:
+    for name in _written_as_missing(formula, data):
+        raise PsylmError(
+            f'{name} holds the text "NA". If that means missing, use data.replace({{{name!r}: {{"NA": None}}}}). '
+            f"If it is a label like the others, write factor({name})."
+        )
 
 
 def _complete(formula: Formula, data: pd.DataFrame, keys: list[str]) -> pd.DataFrame:

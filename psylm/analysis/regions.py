@@ -2,19 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from psylm.analysis.models import glmer, lmer
-from psylm.errors import PsylmError, check_option, suggestion
+from psylm.errors import PsylmError, check_option, listing, suggestion
 from psylm.mixed.fit import Fit
-from psylm.mixed.formula import parse_formula
+from psylm.mixed.formula import Formula, parse_formula
 from psylm.mixed.inference import ADJUSTMENTS, adjust_p_values
 from psylm.mixed.summary import describe_codings, describe_method, format_p, format_table, format_tests, wrap
 from psylm.mixed.terms import INTERCEPT
-from psylm.tables.aggregation import by_region
-from psylm.tables.words import group_codes, key_text, require_columns, trial_keys
+from psylm.tables.aggregation import ADDITIVE, by_region
+from psylm.tables.words import group_codes, label_text, require_columns, trial_keys
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,11 +26,13 @@ class RegionFits:
         fits: Each region's fit.
         adjust: The correction across regions.
         skipped: The regions that were left out, and why.
+        summed: Whether a table of words was summed by region first.
     """
 
     fits: Mapping[str, Fit]
     adjust: str
     skipped: Mapping[str, str]
+    summed: bool
 
     @property
     def coefs(self) -> pd.DataFrame:
@@ -46,6 +49,7 @@ class RegionFits:
         each = {region: fit.notes for region, fit in self.fits.items()}
         shared = [note for note in next(iter(each.values())) if all(note in notes for notes in each.values())]
         own = [f"{region}: {note}" for region, notes in each.items() for note in notes if note not in shared]
+        shared += ["Each region's words were summed."] * self.summed
         return shared + own + [f"{region}: Not fitted: {reason}." for region, reason in self.skipped.items()]
 
     def _stack(self, tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
@@ -66,7 +70,7 @@ class RegionFits:
             "",
             *format_table(columns, left=2),
         ]
-        for heading, notes in {"Contrasts:": describe_codings(first), "Notes:": self.notes}.items():
+        for heading, notes in {"Coding:": describe_codings(first), "Notes:": self.notes}.items():
             lines += ["", heading, *wrap(notes)] if notes else []
         return "\n".join(lines)
 
@@ -99,49 +103,73 @@ def fit_regions(
     """
     check_option("adjust", adjust, ADJUSTMENTS)
     check_option("family", family, ("gaussian", "binomial", "poisson"))
+    if family != "gaussian" and "reml" in options:
+        raise PsylmError("reml applies to Gaussian models only.")
     parsed = parse_formula(formula)
     require_columns(data, ["region", *parsed.columns], "fit_regions")
-    if "position" in data:
-        keys = [*trial_keys(data), "region"]
-        named = data[data["region"].notna()]
-        if group_codes(named, [*keys, "position"]).max(initial=0) > group_codes(named, keys).max(initial=0):
-            data = by_region(data)
-            if lost := [name for name in parsed.columns if name not in data]:
-                raise PsylmError(
-                    f"{lost[0]} varies within a region. Say how to combine it, with by_region(data, sums=…)."
-                )
-    labels = key_text(data["region"])
-    order = key_text(
-        pd.Series(
-            data["region"].dropna().unique() if data["region"].dtype != "category" else data["region"].cat.categories
-        )
-    )
-    present = [name for name in order if (labels == name).any()]
-    chosen = (
-        present if regions is None else list(key_text(pd.Series([regions] if isinstance(regions, str) else regions)))
-    )
-
-    factors = [name for term in parsed.fixed for label in term for name in parsed.variables[label].columns]
-    factors = [name for name in dict.fromkeys(factors) if data[name].dtype.kind not in "iuf"]
-    cells = len(data[factors].dropna().drop_duplicates())
-    fits, skipped = {}, {}
-    for region in chosen:
-        if region not in present:
-            raise PsylmError(f"The table has no region {region!r}. {suggestion(region, present)}")
-        rows = data[(labels == region).to_numpy()]
-        if regions is None and len(rows[factors].dropna().drop_duplicates()) < cells:
-            skipped[region] = "it does not occur in every condition"
-            continue
-        try:
-            fits[region] = (
-                lmer(formula, rows, **options)
-                if family == "gaussian"
-                else glmer(formula, rows, family=family, **options)
-            )
-        except PsylmError as error:
-            raise PsylmError(
-                f"In the region {region}: {error} To leave regions out, name the others in regions=."
-            ) from error
-    if not fits:
+    summed = _has_words(data)
+    data = _sum_words(parsed, data) if summed else data
+    fit = partial(lmer, **options) if family == "gaussian" else partial(glmer, family=family, **options)
+    tables = {label_text(name): rows for name, rows in data.groupby("region", sort=data["region"].dtype == "category")}
+    if regions is None:
+        conditions = _condition_columns(parsed, data)
+        whole = _count_cells(data, conditions)
+        chosen = [name for name, rows in tables.items() if _count_cells(rows, conditions) == whole]
+    else:
+        chosen = list(map(label_text, [regions] if isinstance(regions, str) else regions))
+    if not chosen:
         raise PsylmError("No region occurs in every condition. Name the regions to fit in regions=.")
-    return RegionFits(fits, adjust, skipped)
+
+    fits: dict[str, Fit] = {}
+    for name in chosen:
+        if name not in tables:
+            raise PsylmError(f"The table has no region {name!r}. {suggestion(name, tables)}")
+        try:
+            fits[name] = fit(formula, tables[name])
+            _check_levels(fits[name], fits[chosen[0]], chosen[0])
+        except PsylmError as error:
+            advice = "To leave regions out, name the others in regions=."
+            raise PsylmError(f"In the region {name}: {error} {advice}") from error
+    left = [name for name in tables if regions is None and name not in fits]
+    return RegionFits(fits, adjust, dict.fromkeys(left, "it does not occur in every condition"), summed)
+
+
+def _has_words(data: pd.DataFrame) -> bool:
+    """Whether some region has several rows in a trial."""
+    if "position" not in data:
+        return False
+    named, keys = data[data["region"].notna()], [*trial_keys(data), "region"]
+    return bool(group_codes(named, [*keys, "position"]).max(initial=0) > group_codes(named, keys).max(initial=0))
+
+
+def _sum_words(formula: Formula, words: pd.DataFrame) -> pd.DataFrame:
+    regions = by_region(words)
+    doubtful = [name for name in formula.response.columns if not ADDITIVE.fullmatch(name) or "log" in name]
+    if unclear := doubtful or [name for name in formula.columns if name not in regions]:
+        raise PsylmError(
+            f"The table has a row for each word, and a sum of {unclear[0]} over a region's words may not be what you "
+            "want. Make the table of regions first, with by_region, and take logarithms in the formula."
+        )
+    return regions
+
+
+def _condition_columns(formula: Formula, data: pd.DataFrame) -> list[str]:
+    """The columns that the fixed effects read as factors, or as codes for two conditions."""
+    variables = [formula.variables[label] for term in formula.fixed for label in term]
+    readers = {name: variable for variable in variables for name in variable.columns}
+    return [
+        name
+        for name, variable in readers.items()
+        if data[name].dtype.kind not in "iuf" or "factor" in variable.function or data[name].nunique() == 2
+    ]
+
+
+def _count_cells(rows: pd.DataFrame, conditions: list[str]) -> int:
+    return int(group_codes(rows[conditions].dropna(), conditions).max(initial=-1)) + 1
+
+
+def _check_levels(fit: Fit, first: Fit, region: str) -> None:
+    """A coefficient is the same comparison in every region only if the levels are."""
+    for label, coding in fit.model.codings.items():
+        if coding.levels != (expected := first.model.codings[label].levels):
+            raise PsylmError(f"{label} has the levels {listing(coding.levels)}, but in {region} {listing(expected)}.")

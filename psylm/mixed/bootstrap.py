@@ -1,18 +1,21 @@
 """Parametric bootstrap intervals."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, warn
+from psylm.errors import PsylmError, warn, whole_number
 from psylm.mixed.engine import engine_for
 from psylm.mixed.estimates import Estimates
 from psylm.mixed.inference import check_level
 from psylm.mixed.model import Model
 from psylm.mixed.prediction import Rows
 from psylm.mixed.variances import RESIDUAL, variance_components
-from psylm.progress import progress
+from psylm.parallel import in_parallel, seeds
 
 
 def _parameters(model: Model, estimates: Estimates) -> dict[str, float]:
@@ -23,24 +26,30 @@ def _parameters(model: Model, estimates: Estimates) -> dict[str, float]:
     return parameters
 
 
-def bootstrap(model: Model, estimates: Estimates, reml: bool, n: int, seed: int, level: float) -> pd.DataFrame:
+def _refits(
+    model: Model, estimates: Estimates, reml: bool, draws: Sequence[np.random.SeedSequence]
+) -> Iterator[dict[str, float]]:
+    """The parameters of each simulated response that can be fitted."""
+    engine, rows = engine_for(model, reml), Rows.own(model, estimates)
+    for seed in draws:
+        response = replace(model.family, values=rows.draw(estimates, [], np.random.default_rng(seed)))
+        with suppress(PsylmError):
+            if not (refit := engine.estimate(response, estimates, tests=False)).unconverged:
+                yield _parameters(model, refit)
+
+
+def bootstrap(
+    model: Model, estimates: Estimates, reml: bool, n: int, seed: int, level: float, n_jobs: int | None
+) -> pd.DataFrame:
     """See `Fit.bootstrap`."""
     check_level(level)
-    if n * (1 - level) < 2 - 1e-9:
+    if whole_number("n", n, 1) * (1 - level) < 2 - 1e-9:
         raise PsylmError(
             f"An interval at level {level:g} needs at least n={np.ceil(2 / (1 - level) - 1e-9):.0f} refits."
         )
-    engine, rows, samples = engine_for(model, reml), Rows.own(model, estimates), []
-    with progress("Bootstrapping", n) as advance:
-        for random in np.random.default_rng(seed).spawn(n):
-            advance(1)
-            try:
-                response = replace(model.family, values=rows.draw(estimates, [], random))
-                refit = engine.estimate(response, estimates, tests=False)
-            except PsylmError:
-                continue
-            if not refit.unconverged:
-                samples.append(_parameters(model, refit))
+    samples = in_parallel(
+        partial(_refits, model, estimates, reml), seeds(seed, n), "Bootstrapping", n_jobs=n_jobs, chunk=25
+    )
     if (failed := n - len(samples)) > n * (1 - level) / 2:
         raise PsylmError(
             f"{failed:,} of {n:,} simulated data sets could not be fitted: more than the interval's tail holds. "

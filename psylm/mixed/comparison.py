@@ -14,7 +14,7 @@ from psylm.mixed.covariance import spans
 from psylm.mixed.fit import Fit
 from psylm.mixed.fitting import estimate, fit_formula
 from psylm.mixed.identification import same_grouping
-from psylm.mixed.model import Model
+from psylm.mixed.model import Model, RandomTerm
 from psylm.mixed.summary import format_p, format_table, wrap
 
 
@@ -178,14 +178,22 @@ def _lacking(small: Model, small_order: np.ndarray, large: Model, large_order: n
     present = _spanned(np.column_stack([small.fixed[small_order], shift]), large.fixed[large_order])
     lacking = [name for name, found in zip([*small.names, "the offset"], present, strict=True) if not found]
     for term in small.random:
-        own = replace(term, codes=term.codes[small_order])
-        hosts = [
-            other.values[large_order, block]
-            for other in large.random
-            if same_grouping(own, replace(other, codes=other.codes[large_order]))
-            for block in spans(other.block_sizes)
-        ]
-        blocks = (term.values[small_order, block] for block in spans(term.block_sizes))
-        if not all(any(_spanned(block, host).all() for host in hosts) for block in blocks):
-            lacking.append(str(term))
-    return lacking
+        for block in spans(term.block_sizes):
+            own = term.values[small_order, block]
+            if not any(_holds(host, large_order, term, small_order, own) for host in large.random):
+                lacking.append(str(term))
+    return list(dict.fromkeys(lacking))
+
+
+def _holds(host: RandomTerm, host_order: np.ndarray, term: RandomTerm, order: np.ndarray, columns: np.ndarray) -> bool:
+    """Whether one of the host's blocks can give these columns of another term their random effects."""
+    codes = term.codes[order]
+    if set(host.part.group) < set(term.part.group):  # (1 | subject:a) is a slope of a by subject, with equal variances
+        inner = np.array([name not in host.part.group for name in term.part.group])
+        labels = np.array(term.levels)
+        outer, cell = (np.unique(labels[:, part], axis=0, return_inverse=True)[1][codes] for part in (~inner, inner))
+        if cell.max() >= len(host.names):
+            return False
+        codes, columns = outer, np.hstack([columns * (cell == number)[:, None] for number in range(cell.max() + 1)])
+    blocks = (host.values[host_order, block] for block in spans(host.block_sizes))
+    return same_grouping(codes, host.codes[host_order]) and any(_spanned(columns, block).all() for block in blocks)

@@ -38,6 +38,10 @@ def code_factor(factor: str, levels: tuple[str, ...], choice: str | Hypotheses) 
     """A named coding, with R's columns and names, or the one that tests the given hypotheses."""
     if isinstance(choice, Mapping):
         return _from_hypotheses(factor, levels, choice)
+    if not isinstance(choice, str):
+        raise PsylmError(
+            f"The contrasts of {factor} are a name or named weights, as in {{'late': {{'a': -1, 'b': 1}}}}."
+        )
     name = "centred" if choice == "centered" else choice
     check_option(f"The contrasts of {factor}", name, CODINGS)
     count = len(levels)

@@ -50,6 +50,14 @@ def _check_levels(state: dict[str, Any], labels: Labels, wanted: list[str]) -> N
     state["checked"] = True
 
 
+def _as_numeric(x: Any) -> np.ndarray:
+    if not isinstance(x, Labels):
+        return np.asarray(x, dtype=float)
+    if not x.undeclared:  # R would give the levels' ranks, which is seldom what is meant
+        raise PsylmError("its argument is a factor. Give the levels their numbers with ifelse(), or in the table.")
+    return np.array([*map(float, x.levels), np.nan])[x.codes]
+
+
 def _ifelse(test: np.ndarray, yes: Any, no: Any) -> Any:
     text = [isinstance(value, str | Labels) for value in (yes, no)]
     if any(text) != all(text):
@@ -69,7 +77,7 @@ def _of_x(function: Callable[..., Any]) -> Callable[..., Any]:
 
 _ONE_NUMBER: dict[str, np.ufunc] = {
     **{"log2": np.log2, "log10": np.log10, "log1p": np.log1p, "exp": np.exp, "sqrt": np.sqrt, "abs": np.abs},
-    **{"as.numeric": np.positive, "offset": np.positive},
+    "offset": np.positive,
 }
 _NUMERIC: dict[str, Callable[..., Any]] = {
     **{name: _of_x(function) for name, function in _ONE_NUMBER.items()},
@@ -81,6 +89,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": lambda x: x,
     "c": lambda *values: list(values),
     "ifelse": _ifelse,
+    "as.numeric": _as_numeric,
     **{"factor": _factor, "as.factor": _factor, "relevel": _relevel},
 }
 _OPERATORS: dict[type, Callable[..., Any]] = {

@@ -13,6 +13,7 @@ from psylm.mixed import means, variances
 from psylm.mixed.bootstrap import bootstrap
 from psylm.mixed.contrasts import Hypotheses
 from psylm.mixed.estimates import Estimates
+from psylm.mixed.grid import At
 from psylm.mixed.inference import type_three_table, wald_tests
 from psylm.mixed.model import Model
 from psylm.mixed.options import Options
@@ -142,7 +143,7 @@ class Fit:
         return type_three_table(self.model, self.estimates)
 
     def marginal_means(
-        self, of: means.Names = None, *, at: means.At = None, scale: str = "model", level: float = 0.95
+        self, of: means.Names = None, *, at: At = None, scale: str = "model", level: float = 0.95
     ) -> pd.DataFrame:
         """Estimated marginal means: predictions for an average subject and item, averaged equally over other factors.
 
@@ -156,7 +157,7 @@ class Fit:
         Returns:
             A row for each cell, NaN where the design leaves it open.
         """
-        return means.marginal_means(self.model, self.estimates, of, at, scale, level)
+        return means.marginal_means(self.model, self.estimates, of, at=at, scale=scale, level=level)
 
     def contrast(
         self,
@@ -164,7 +165,7 @@ class Fit:
         *,
         by: means.Names = None,
         method: str | Hypotheses = "pairwise",
-        at: means.At = None,
+        at: At = None,
         adjust: str = "holm",
         scale: str = "model",
         level: float = 0.95,
@@ -173,7 +174,7 @@ class Fit:
 
         Args:
             of: The factors whose cells to compare, each later level minus each earlier one. A numeric column gives
-                the effect of one unit around its mean. Or weights on the coefficients: `{"aB": 1, "aC": -1}`,
+                its slope at its mean. Or weights on the coefficients: `{"aB": 1, "aC": -1}`,
                 several such under names, or a vector or matrix.
             by: Compare within each level of these.
             method: "pairwise", "reference", "successive", or named weights on the cells.
@@ -183,19 +184,24 @@ class Fit:
             scale: "response" gives differences in ms or probability, tested by the delta method.
             level: The intervals' coverage.
         """
-        if isinstance(of, str) or (not isinstance(of, Mapping) and all(isinstance(name, str) for name in of)):
-            return means.contrast_means(self.model, self.estimates, of, by, method, at, adjust, scale, level)  # type: ignore[arg-type]
+        given: Any = of.to_dict() if isinstance(of, pd.Series) else of
+        if isinstance(given, str) or (isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)):
+            options = {"by": by, "method": method, "at": at, "adjust": adjust, "scale": scale, "level": level}
+            return means.contrast_means(self.model, self.estimates, given, **options)  # type: ignore[arg-type]
         if by or at or method != "pairwise" or scale != "model":
             raise PsylmError("by, method, at and scale apply to a factor's means, not to weights on the coefficients.")
-        return means.contrast_coefficients(self.model, self.estimates, of, adjust, level)
+        return means.contrast_coefficients(self.model, self.estimates, given, adjust, level)
 
-    def bootstrap(self, n: int = 1000, *, seed: int = 0, level: float = 0.95) -> pd.DataFrame:
+    def bootstrap(
+        self, n: int = 1000, *, seed: int = 0, level: float = 0.95, n_jobs: int | None = None
+    ) -> pd.DataFrame:
         """Percentile intervals for coefficients, standard deviations and correlations, by parametric bootstrap.
 
         The model is refitted, by psylm's engine, to `n` responses simulated from it with new random effects.
         The column `n` counts the refits behind each row; a correlation has none where a variance came out zero.
+        `n_jobs` processes share the work, which does not change the result.
         """
-        return bootstrap(self.model, self.estimates, self.options.reml, n, seed, level)
+        return bootstrap(self.model, self.estimates, self.options.reml, n, seed, level, n_jobs)
 
     @cached_property
     def _effects(self) -> list[Effects]:

@@ -232,7 +232,7 @@ def _most_terms(node: Any) -> float:
 
 
 def _variable(tokens: list[str]) -> Variable:
-    """Parse R's arithmetic, whose precedence is Python's once the operators are respelt."""
+    """Parse R's arithmetic, whose precedence, but for %in%, is Python's once the operators are respelt."""
     names: dict[str, str] = {}
     source = []
     for at, token in enumerate(tokens):
@@ -252,6 +252,9 @@ def _variable(tokens: list[str]) -> Variable:
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             node.id = names[node.id]
+        elif isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In):
+            if any(isinstance(side, ast.BinOp) for side in (node.left, *node.comparators)):  # R would bind %in% first
+                raise PsylmError("next to arithmetic, a test needs parentheses of its own: 1 - (x %in% c(1, 2)).")
         elif isinstance(node, ast.keyword) and node.arg:
             node.arg = names[node.arg]
     if not columns_of(tree):

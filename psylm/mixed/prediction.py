@@ -11,6 +11,7 @@ from psylm.mixed.design import Design
 from psylm.mixed.estimates import Estimates
 from psylm.mixed.expressions import Evaluator, invert
 from psylm.mixed.families import Family
+from psylm.mixed.formula import Variable
 from psylm.mixed.laplace import Expansion, find_mode
 from psylm.mixed.model import Model, combine_labels
 from psylm.mixed.products import blas_threads
@@ -56,6 +57,20 @@ def conditional_effects(model: Model, estimates: Estimates) -> list[Effects]:
     return effects
 
 
+def encode(model: Model, variables: list[Variable], evaluate: Evaluator, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Variables on the marked rows of a new table, as `Layout.matrix` takes them."""
+    values = {}
+    for variable in variables:
+        if coding := model.codings.get(label := variable.label):
+            labels = evaluate.grouping(variable).take(rows)
+            if unknown := [level for level in labels.levels if level not in coding.levels]:
+                raise PsylmError(f"The fit has no level {unknown[0]!r} of {label}, only {listing(coding.levels)}.")
+            values[label] = labels.recoded(coding.levels).codes
+        else:
+            values[label] = evaluate.numbers(variable, evaluate(variable), rows)
+    return values
+
+
 class Grouped(NamedTuple):
     """A random term on some rows: its columns, each row's level, and each level's number in the fit or −1."""
 
@@ -99,16 +114,7 @@ class Rows:
         evaluate = Evaluator(data, [name for v in (*variables, *groups) for name in v.columns], model.states)
         complete = ~np.logical_or.reduce([np.zeros(len(data), bool), *evaluate.missing.values()])
 
-        values = {}
-        for variable in variables:
-            label = variable.label
-            if coding := model.codings.get(label):
-                labels = evaluate.grouping(variable).take(complete)
-                if unknown := [level for level in labels.levels if level not in coding.levels]:
-                    raise PsylmError(f"The fit has no level {unknown[0]!r} of {label}, only {listing(coding.levels)}.")
-                values[label] = labels.recoded(coding.levels).codes
-            else:
-                values[label] = evaluate.numbers(variable, evaluate(variable), complete)
+        values = encode(model, variables, evaluate, complete)
         count, grouped = int(complete.sum()), []
         fixed_part = model.rank.reduce(model.layout.matrix(values, count)) @ estimates.coefficients
         fixed_part += sum(values[label][:, 0] for label in formula.offsets)
@@ -147,7 +153,7 @@ class Rows:
                 sizes * random.multivariate_normal(0 * sizes, correlations, len(term.fitted_levels), method="eigh")
             )
         linear = self.linear(self.fitted_effects(known, effects) if known else effects)
-        return self.family.draw(np.nan_to_num(linear), estimates.sigma, random) + 0 * linear
+        return np.where(np.isnan(linear), np.nan, self.family.draw(np.nan_to_num(linear), estimates.sigma, random))
 
     def spread(self, values: np.ndarray) -> np.ndarray:
         """Values for the complete rows, laid out on all rows with NaN for the others."""

@@ -18,11 +18,13 @@ class Rank:
         kept: Their numbers.
         root: R of their QR decomposition.
         aliases: Columns × dropped columns; the matrix times this is zero.
+        sizes: Each column's root mean square, or 1 if it is all zero.
     """
 
     kept: np.ndarray
     root: np.ndarray
     aliases: np.ndarray
+    sizes: np.ndarray
 
     @classmethod
     def of(cls, matrix: np.ndarray, has_intercept: bool) -> "Rank":
@@ -43,7 +45,8 @@ class Rank:
         if aliases.size and len(kept):
             basis, root = np.linalg.qr(whole[:, kept])
             aliases[kept] = -linalg.solve_triangular(root, basis.T @ whole @ aliases)
-        return cls(kept, root, aliases)
+        lengths = np.linalg.norm(whole, axis=0) / np.sqrt(len(matrix))
+        return cls(kept, root, aliases, np.where(lengths > 0, lengths, 1.0))
 
     def orthogonaliser(self, rows: int) -> np.ndarray:
         """What to multiply the kept columns by, to make them orthogonal with a mean square of 1."""
@@ -52,8 +55,8 @@ class Rank:
     def violations(self, rows: np.ndarray) -> np.ndarray:
         """How each weighted sum of the columns' coefficients depends on what the data leave open."""
         products = rows @ self.aliases
-        sizes = np.abs(rows) @ np.abs(self.aliases) + np.abs(rows).max(axis=1, keepdims=True, initial=0)
-        return np.where(np.abs(products) > 1e-6 * sizes, products, 0.0)
+        sizes = np.outer(np.linalg.norm(rows / self.sizes, axis=1), np.linalg.norm(self.aliases.T * self.sizes, axis=1))
+        return np.where(np.abs(products) > 1e-7 * sizes, products, 0.0)
 
     def reduce(self, rows: np.ndarray) -> np.ndarray:
         """Weights on all columns as weights on the kept ones: NaN where they cannot be estimated."""

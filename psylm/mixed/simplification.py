@@ -16,7 +16,7 @@ def simpler(model: Model, estimates: Estimates, steps: tuple[str, ...]) -> tuple
     troubled = [
         number
         for number, (term, rank) in enumerate(zip(model.random, estimates.ranks, strict=True))
-        if rank < len(term.names) or estimates.unconverged
+        if (rank < len(term.names) or estimates.unconverged) and not _hides_intercept(term)
     ]
     for step in steps:
         for number in troubled:
@@ -30,6 +30,11 @@ def simpler(model: Model, estimates: Estimates, steps: tuple[str, ...]) -> tuple
                 continue
             return replace(model, random=(*model.random[:number], *terms, *model.random[number + 1 :])), action
     return None
+
+
+def _hides_intercept(term: RandomTerm) -> bool:
+    """In `(0 + factor | group)` the columns and their correlations together make the group's intercept."""
+    return INTERCEPT not in term.names and bool(term.layout.indicators)
 
 
 def _weakest_slope(term: RandomTerm, estimates: Estimates, number: int) -> int | None:

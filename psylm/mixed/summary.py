@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import listing
+from psylm.mixed.contrasts import Coding
 from psylm.mixed.variances import RESIDUAL
 
 if TYPE_CHECKING:
@@ -52,13 +53,13 @@ def summarise(fit: "Fit") -> str:
     criterion = "REML criterion" if fit.reml else "Deviance (−2 log-likelihood)"
     groups = {term.group: len(term.levels) for term in fit.model.random}
     counts = "; groups: " + ", ".join(f"{name} {count:,}" for name, count in groups.items()) if groups else ""
-    coefs = fit.coefs
+    coefs, codings = fit.coefs, describe_codings(fit)
     sections = [
         [describe_method(fit), f"Formula: {fit.formula}", f"{criterion}: {fit.deviance:.1f}"],
         ["Random effects:", *_random_effects(fit)] if groups else [],
         [f"Residual standard deviation: {fit.sigma:.4g}"] if fit.family == "gaussian" and not groups else [],
         ["Fixed effects:", *format_table({"": list(coefs.index), **format_tests(coefs)})] if len(coefs) else [],
-        ["Contrasts:", *wrap(describe_codings(fit))] if fit.model.codings else [],
+        ["Coding:", *wrap(codings)] if codings else [],
         ["Notes:", *wrap(fit.notes)] if fit.notes else [],
     ]
     sections[0] += [f"Simplified to: {fit.model.random_structure}"] * bool(fit.trail)
@@ -79,27 +80,38 @@ def describe_method(fit: "Fit") -> str:
 
 
 def describe_codings(fit: "Fit") -> list[str]:
-    """For each factor, its coding and what each coefficient compares."""
-    layout, lines = fit.model.layout, []
-    for label, coding in layout.codings.items():
-        terms = [term for term in layout.terms if label in term]
-        line = f"{label} ({coding.name}): "
-        if terms and all((term, label) in layout.indicators for term in terms):
-            lines.append(f"{label}: a coefficient for each level.")
-            continue
-        line += listing(
-            (f"{label}{s} is {meaning}" for s, meaning in zip(coding.suffixes, coding.meanings, strict=True)), 12
-        )
-        others = dict.fromkeys(other for term in terms if (term, label) not in layout.indicators for other in term)
-        for other in (other for other in others if other != label and (label,) in terms):
-            if other not in layout.codings:
-                line += f", at {other} = 0"
-            elif layout.codings[other].name == "treatment":
-                line += f", at {other} = {layout.codings[other].levels[0]}"
-            else:
-                line += f", averaged over {other}"
-        lines.append(line + ".")
-    return lines
+    """What the coefficients compare, and at which values of the other variables."""
+    layout, lines, explained = fit.model.layout, [], set()
+    for term in filter(None, layout.terms):
+        each = [label for label in term if (term, label) in layout.indicators]
+        new = [label for label in term if label in layout.codings and label not in {*each, *explained}]
+        explained.update(new)
+        parts = [f"for each level of {' and '.join(each)}"] * bool(each)
+        parts += [_meanings(label, layout.codings[label]) for label in new]
+        others = dict.fromkeys(label for other in layout.terms if set(term) < set(other) for label in other)
+        where = [_held_at(label, layout.codings.get(label)) for label in others if label not in term]
+        if parts or any(place.startswith("at ") for place in where):
+            codings = f" ({', '.join(layout.codings[label].name for label in new)})" if new else ""
+            lines.append(f"{':'.join(term)}{codings}: {', '.join([*(parts or ['the effect']), *where])}.")
+    random = (t.layout for t in fit.model.random)
+    slopes = {label for own in random for term in own.terms for label in term if (term, label) not in own.indicators}
+    return lines + [
+        f"{label} ({coding.name}): {_meanings(label, coding)}."
+        for label, coding in layout.codings.items()
+        if label in slopes - explained
+    ]
+
+
+def _meanings(label: str, coding: Coding) -> str:
+    return listing(
+        (f"{label}{s} is {meaning}" for s, meaning in zip(coding.suffixes, coding.meanings, strict=True)), 12
+    )
+
+
+def _held_at(label: str, coding: Coding | None) -> str:
+    if coding is None:
+        return f"at {label} = 0"
+    return f"at {label} = {coding.levels[0]}" if coding.name == "treatment" else f"averaged over {label}"
 
 
 def _random_effects(fit: "Fit") -> list[str]:

@@ -94,7 +94,7 @@ class Layout:
             rows: The number of rows.
         """
         matrix = np.empty((rows, len(self.names)), order="F")
-        for term, span in self.spans.items():
+        for term, span in self.spans.items() if rows else ():
             product = np.ones((1, 1))
             for label in term:
                 part = values[label]
@@ -110,16 +110,27 @@ class Layout:
 
         It is stated on the cell means, so it is the same whatever the contrasts.
         """
+        earlier = {effect for other in self.terms[: self.terms.index(term)] for effect in self._effects(other)}
+        if earlier.isdisjoint(effects := self._effects(term)):
+            return self._cell_weights(effects[0], [label for label in term if label not in effects[0]])
+        return np.vstack([self._cell_weights(effect, []) for effect in effects if effect not in earlier])
+
+    def _effects(self, term: Term) -> list[Term]:
+        """The main effects and interactions that a term's columns span: indicators hold those without their factor."""
+        choices = (((), (label,)) if (term, label) in self.indicators else ((label,),) for label in term)
+        return [tuple(itertools.chain(*choice)) for choice in itertools.product(*choices)]
+
+    def _cell_weights(self, effect: Term, within: list[str]) -> np.ndarray:
+        """The differences or slopes that make an effect, at each level of the factors `within`."""
         own = {}
-        for label in term:
+        for label in (*effect, *within):
             unit = np.eye(len(self.codings[label].levels if label in self.codings else self.suffixes[label]))
-            own[label] = unit[1:] - unit[0] if label in self.codings and (term, label) not in self.indicators else unit
-        grid = np.indices([len(own[label]) for label in term]).reshape(len(term), -1)
-        rows = grid.shape[1]
+            own[label] = unit[1:] - unit[0] if label in self.codings and label in effect else unit
+        rows = math.prod(map(len, own.values()))
+        grid = np.indices(list(map(len, own.values()))).reshape(len(own), rows)
         values = {label: np.zeros((rows, len(suffixes))) for label, suffixes in self.suffixes.items()}
         values |= {label: np.full((rows, len(c.levels)), 1 / len(c.levels)) for label, c in self.codings.items()}
-        hypothesis = self.matrix(values | {label: own[label][at] for label, at in zip(term, grid, strict=True)}, rows)
-        differenced = {label for label in term if (term, label) not in self.indicators}
+        weights = self.matrix(values | {label: own[label][at] for label, at in zip(own, grid, strict=True)}, rows)
         for other, span in self.spans.items():
-            hypothesis[:, span] *= differenced <= set(other)
-        return hypothesis[1:] - hypothesis[0] if not differenced and () in self.terms else hypothesis
+            weights[:, span] *= set(effect) <= set(other)
+        return weights

@@ -61,3 +61,15 @@ def test_fit_regions_sums_words_and_skips_regions_that_a_condition_lacks(data):
         psylm.fit_regions(FORMULA, renamed, regions=["opening"])
     with pytest.raises(PsylmError, match="Did you mean 'rc_verb'"):
         psylm.fit_regions(FORMULA, data, regions="rcverb")
+
+
+def test_fit_regions_takes_numeric_codes_and_refuses_what_it_cannot_pool(data):
+    coded = data.assign(so=(data.extraction.cat.codes - 0.5).where(data.extraction.notna()), logrt=np.log(data.rt))
+    by_code, by_label = (psylm.fit_regions(f"log(rt) ~ {x} + (1 | subject)", coded) for x in ("so", "extraction"))
+    np.testing.assert_allclose(by_code.coefs, by_label.coefs, rtol=1e-4, atol=1e-12)
+    with pytest.raises(PsylmError, match="a sum of logrt"):
+        psylm.fit_regions("logrt ~ so + (1 | subject)", coded)
+    regions = psylm.by_region(data).assign(third=lambda d: (d.subject % 3).map({0: "p", 1: "q", 2: "r"}))
+    regions["rt"] = regions.rt.mask((regions.region == "main_verb") & (regions.third == "p"))
+    with pytest.raises(PsylmError, match="main_verb: third has the levels q, r, but in rc_verb p, q, r"):
+        psylm.fit_regions("rt ~ third", regions, regions=["rc_verb", "main_verb"])

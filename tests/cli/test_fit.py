@@ -39,3 +39,10 @@ def test_start_up_imports_only_what_it_needs(arguments, absent, file):
     done = subprocess.run(command, cwd=file.parent, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported and absent not in imported
+
+
+def test_a_file_from_r_keeps_its_names_and_its_missing_values(cli, tmp_path):
+    rows = [f'"s{n % 4}",{"NA" if n < 2 else repr("ab"[n % 8 // 4])},{300 + n * 37 % 91}' for n in range(24)]
+    (tmp_path / "r.csv").write_text("\n".join(['"Subject","kind","RT"', *rows]).replace("'", '"'))
+    out = cli("fit", "RT ~ kind + (1 | Subject)", tmp_path / "r.csv").out
+    assert "Dropped 2 of 24 rows with missing values (kind: 2)" in out and "kindb is b − a" in out

@@ -15,6 +15,7 @@ def data(study):
     data = study.assign(flat=3.0, same="one", row=range(len(study)), age=study.subject * 1.5 + 20, twin=study.y * 2)
     data["zeroed"] = study.rt.mask(study.index == 17, 0)
     data["typed"] = study.rt.round().astype(str).mask(study.index == 5, "n/a")
+    data["written"] = study.a.mask(study.index == 2, "NA")
     data["numerals"] = study.rt.astype(str)
     data["when"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(study.item, "D")
     data["perfect"] = study.hit.mask(study.a == "r", 1)
@@ -59,6 +60,9 @@ def data(study):
         ("y ~ (1 + age || subject)", "age does not vary within any subject"),
         ("y ~ (1 | subject) + (1 + x | subject)", r"leave open the variances or correlations of \(Intercept\)"),
         ("y ~ (0 + group | subject)", "leave open .* groupold, groupyoung"),
+        ("y ~ (1 + a | subject) + (1 | subject:a)", r"\(1 \| subject:a\).*leave open"),
+        ("y ~ I(1 - item %in% c(1, 2))", "parentheses of its own"),
+        ("y ~ (1 | written)", 'written holds the text "NA"'),
         ("y ~ (1 | subject) + (1 | copy)", "subject and copy group the rows in the same way"),
         ("y ~ a + (1 | a)", "fixed effects already give each a its own"),
         ("cbind(y, x) ~ a", "Only a binomial glmer"),
@@ -119,6 +123,7 @@ def test_glmer_refuses(formula, family, message, data):
         ({"contrasts": {"a": {"h": {"p": 1, "q": -1}, "i": {"p": -2, "q": 2}}}}, "redundant"),
         ({"contrasts": {"a": {"p": 1, "q": -1}}}, "must map levels to numbers"),
         ({"contrasts": {"a": {"h": {"p": "1", "q": None}}}}, "must map levels to numbers"),
+        ({"contrasts": {"a": np.eye(3)}}, "a name or named weights"),
         ({"simplify": True}, "'correlations', 'slopes'"),
         ({"engine": "R"}, "'psylm', 'pymer4'"),
         ({"reml": "no"}, "reml must be"),
@@ -133,6 +138,10 @@ def test_one_row_a_cell_cannot_carry_every_slope(study):
     means = study.groupby(["subject", "a", "b"], as_index=False).y.mean()
     with pytest.raises(PsylmError, match=r"subject has 108 effects for 108 rows.*highest-order slope"):
         psylm.lmer("y ~ a * b + (1 + a * b | subject)", means)
+    with pytest.raises(PsylmError, match="cannot be told from the residual"):
+        psylm.lmer("y ~ b + (1 + b || subject)", means[means.a == "p"])
+    pairs = study.assign(pair=study.index // 2)
+    assert psylm.lmer("y ~ x + (1 + x || pair)", pairs.head(300)).converged  # a continuous slope is another matter
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ def test_reml_fits_are_refitted_and_it_says_so(sleep):
     ("small", "large"),
     [
         ("x + (1 | subject)", "poly(x, 2) + (1 | subject)"),
+        ("a + (1 | subject) + (1 | a:subject)", "a + (1 + a | subject)"),
         ("scale(x)", "x + (1 | subject)"),
         ("a + (1 | subject)", "a + (0 + b | subject)"),
         ("a + offset(z) + (1 | subject:b)", "a + z + (1 | b:subject) + (1 | item)"),
@@ -38,6 +39,7 @@ def test_nesting_is_judged_on_the_columns(small, large, study):
         ("y ~ x + (1 | subject)", "y ~ a + (1 | subject)", "not nested.*lacks x"),
         ("y ~ x + (1 | item)", "y ~ x + a + (1 | subject)", r"lacks \(1 \| item\)"),
         ("y ~ (x | subject)", "y ~ a + (x + b || subject)", r"lacks \(1 \+ x \| subject\)"),
+        ("y ~ (1 | subject:a)", "y ~ x + (1 + b + x | subject)", r"lacks \(1 \| subject:a\)"),
         ("y ~ x + offset(z)", "y ~ x + a", "lacks the offset"),
         ("y ~ x", "y ~ scale(x)", "the same model"),
         ("rt ~ x", "log(rt) ~ x + a", r"different responses \(rt, log\(rt\)\)"),

@@ -8,6 +8,7 @@ import pytest
 
 import psylm
 from psylm import PsylmError
+from psylm.mixed.summary import describe_codings
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,8 @@ def test_named_hypotheses_are_what_the_coefficients_estimate(study):
         (lambda d: d.item % 3 * 5.0, "y ~ factor(v)", ["factor(v)5", "factor(v)10"]),
         (lambda d: d.item.astype("Int64").mask(d.index == 0), "y ~ v", ["v"]),
         (lambda d: d.x.astype(object), "y ~ v", ["v"]),
-        (lambda d: d.b.map({"no": "NA", "yes": "None"}), "y ~ v", ["vNone"]),
+        (lambda d: d.b.map({"no": "NA", "yes": "None"}), "y ~ factor(v)", ["factor(v)None"]),
+        (lambda d: d.a.map({"p": "-1", "q": "0", "r": "1"}), "y ~ as.numeric(v)", ["as.numeric(v)"]),
     ],
 )
 def test_column_types(column, formula, names, study):
@@ -54,6 +56,80 @@ def test_the_summary_states_method_coding_and_direction(fit, study):
     assert "b (centred): byes is yes − no, averaged over a." in text
     simple = psylm.lmer("y ~ a * b + b * x", study, contrasts={"a": "treatment"})
     assert "byes is yes − no, at a = p, at x = 0." in str(simple)
+
+
+@pytest.mark.parametrize(
+    ("fixed", "lines"),
+    [
+        (
+            "0 + a * b",
+            [
+                "a: for each level of a, averaged over b.",
+                "b (centred): byes is yes − no, averaged over a.",
+                "a:b (centred): aq is q − p, ar is r − p.",
+            ],
+        ),
+        ("b / x", ["b (centred): byes is yes − no, at x = 0.", "b:x: for each level of b."]),
+        (
+            "group / b",
+            [
+                "group (centred): groupyoung is young − old, averaged over b.",
+                "group:b (centred): for each level of group, byes is yes − no.",
+            ],
+        ),
+        ("x * z", ["x: the effect, at z = 0.", "z: the effect, at x = 0."]),
+        ("x + (0 + b | item) + (group | item:a)", ["group (centred): groupyoung is young − old."]),
+    ],
+)
+def test_the_coding_is_described_term_by_term(fixed, lines, study):
+    assert describe_codings(psylm.lmer(f"y ~ {fixed}", study)) == lines
+
+
+@pytest.mark.parametrize(("fixed", "smaller"), [("(a + b) / group", "a + b"), ("a + a:b:group", "a"), ("a:b", "1")])
+def test_a_term_of_indicators_is_tested_for_what_it_adds(fixed, smaller, study):
+    large, small = (psylm.lmer(f"y ~ {terms}", study) for terms in (fixed, smaller))
+    assert large.anova().num_df.iloc[-1] == len(large.coefs) - len(small.coefs)
+    shifted = study.assign(y=study.y + 5 * ((study.a == "q") | (smaller == "1")))
+    assert psylm.lmer(f"y ~ {fixed}", shifted).anova().statistic.iloc[-1] == pytest.approx(
+        large.anova().statistic.iloc[-1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("fixed", "of", "at", "grid"),
+    [
+        ("x + I(x > 2)", "x", {"x": [1, 3]}, {"x": [1, 3]}),
+        ("I(a == 'q') + I(a == 'r')", "a", None, {"a": ["p", "q", "r"]}),
+        ("I(x > 2) * b", "I(x > 2)", {"b": "no"}, {"x": [0, 9], "b": "no"}),
+        ("ifelse(b == 'yes', 0.5, -0.5) * a", "b", {"a": "r"}, {"b": ["no", "yes"], "a": "r"}),
+        ("factor(item) + log(z)", "item", {"item": [3, 1], "z": 2}, {"item": [3, 1], "z": 2}),
+    ],
+)
+def test_marginal_means_are_predictions_on_the_tables_own_columns(fixed, of, at, grid, study):
+    fit = psylm.lmer(f"y ~ {fixed}", study)
+    np.testing.assert_allclose(fit.marginal_means(of, at=at).estimate, fit.predict(pd.DataFrame(grid)))
+
+
+def test_a_slope_is_the_derivative_in_the_columns_own_units(study):
+    fit = psylm.lmer("y ~ log(p)", study.assign(p=study.z / 100))
+    assert fit.contrast("p").estimate[0] == pytest.approx(fit.coefs.estimate["log(p)"] / (study.z / 100).mean())
+    for call in (lambda: fit.contrast("log(p)"), lambda: fit.marginal_means("p", at={"log(p)": 0})):
+        with pytest.raises(PsylmError, match="Name the column p"):
+            call()
+
+
+@pytest.mark.parametrize("unit", [1e-7, 1, 1e7])
+def test_an_empty_cell_stays_open_whatever_a_covariates_unit(unit, study):
+    data = study.assign(z=study.z * unit)
+    fit = psylm.lmer("y ~ a * b + z", data[(data.a != "r") | (data.b != "yes")])
+    assert fit.marginal_means().estimate.isna().tolist() == [False] * 5 + [True]
+    assert fit.predict(data).count() == fit.nobs
+
+
+def test_simplification_keeps_an_intercept_that_is_spread_over_levels(study):
+    formula = "y ~ b + (0 + b | item) + (1 | subject)"
+    assert psylm.lmer(formula, study).singular
+    assert not psylm.lmer(formula, study, simplify=("correlations", "slopes")).trail
 
 
 def test_double_bars_are_diagonal_for_factors_too(study):
@@ -151,7 +227,12 @@ def test_back_transformation_undoes_the_left_hand_side(response, study):
 
 def test_contrasts_of_coefficients_and_of_means_agree(fit):
     by_means = fit.contrast("a").set_index("contrast").loc["r − q"]
-    for weights in ({"ar": 1, "aq": -1}, {"mine": {"ar": 1, "aq": -1}}, [0, -1, 1, 0, 0, 0, 0]):
+    for weights in (
+        {"ar": 1, "aq": -1},
+        {"mine": {"ar": 1, "aq": -1}},
+        [0, -1, 1, 0, 0, 0, 0],
+        pd.Series({"ar": 1, "aq": -1}),
+    ):
         assert fit.contrast(weights).iloc[0, 1:-1].tolist() == pytest.approx(by_means.iloc[:-1].tolist())
     assert fit.contrast("x").iloc[0, 1:-1].tolist() == pytest.approx(fit.coefs.loc["x"].tolist())
 
@@ -161,6 +242,7 @@ def test_predictions_for_new_and_for_no_groups(fit, study):
     average = fit.predict(rows[["a", "b", "x"]], groups="none")
     np.testing.assert_allclose(fit.predict(rows.assign(subject="new", item=-1)), average)
     np.testing.assert_allclose(fit.predict(rows.astype({"subject": float, "item": str})), fit.predict().head(5))
+    assert fit.predict(rows.assign(subject=np.nan)).isna().all()
     np.testing.assert_allclose(fit.predict(rows, groups="none", scale="response"), np.exp(average))
 
 
@@ -216,6 +298,7 @@ def test_bootstrap_of_generalised_and_ordinary_models(study):
         (lambda fit, rows: fit.predict(rows.assign(a="s")), "no level 's' of a"),
         (lambda fit, rows: fit.predict(rows.assign(x="high")), "x must be numeric"),
         (lambda fit, rows: fit.predict(rows.drop(columns="item")), "'item'"),
+        (lambda fit, rows: fit.marginal_means("a", at=[1]), "at maps columns to values"),
         (lambda fit, rows: fit.bootstrap(10), "at least n=40"),
     ],
 )

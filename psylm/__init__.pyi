@@ -16,7 +16,7 @@ from .humans.means import condition_means as condition_means
 from .humans.rehearsal import write_results as write_results
 from .humans.residuals import add_residuals as add_residuals
 from .humans.runners.summary import summarize_spr as summarize_spr
-from .humans.shift import check_shift as check_shift
+from .tables.plausibility import check_shift as check_shift
 from .humans.simulation import simulate as simulate
 from .humans.spr import read_spr as read_spr
 from .mixed.comparison import compare as compare

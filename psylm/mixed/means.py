@@ -14,14 +14,11 @@ from psylm.mixed.grid import At, Grid
 from psylm.mixed.inference import ADJUSTMENTS, adjust_p_values, wald_tests
 from psylm.mixed.model import Model
 from psylm.mixed.prediction import SCALES, to_response_scale
+from psylm.tables.columns import as_names
 
 Names = str | Sequence[str] | None
 
 METHODS = ("pairwise", "reference", "successive")
-
-
-def _names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names or ())
 
 
 def _tests(grid: Grid, estimates: Estimates, weights: np.ndarray | None, scale: str, level: float) -> dict[str, Any]:
@@ -58,7 +55,7 @@ def marginal_means(model: Model, estimates: Estimates, of: Names, *, at: At, sca
     if of is None:
         factors = [model.formula.variables[v] for v in model.codings if any(v in t for t in model.formula.fixed)]
         of = list(dict.fromkeys(name for factor in factors for name in factor.columns))
-    grid = Grid(model, _names(of), at)
+    grid = Grid(model, as_names(of), at)
     tests = _tests(grid, estimates, None, scale, level)
     if scale == "response":  # the interval is transformed, not rebuilt, so it stays within the response's range
         plain = _tests(grid, estimates, None, "model", level)
@@ -83,7 +80,7 @@ def contrast_means(
     check_option("adjust", adjust, (*ADJUSTMENTS, "tukey"))
     if adjust == "tukey" and method != "pairwise":
         raise PsylmError('adjust="tukey" is for method="pairwise". Use "holm" for other contrasts.')
-    compared, groups = _names(of), _names(by)
+    compared, groups = as_names(of), as_names(by)
     if not compared:
         raise PsylmError("Name the factor whose levels to compare, or give weights on the coefficients.")
     grid = Grid(model, [*compared, *groups], at, slope=len(compared) == 1 and method in METHODS)

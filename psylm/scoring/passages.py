@@ -17,7 +17,7 @@ from psylm.errors import PsylmError, listing, suggestion, warn
 from psylm.scoring.alignment import offsets, ranges
 from psylm.scoring.protocol import Text
 from psylm.tables.texts import Texts, Variants, collect_texts
-from psylm.tables.words import as_words, key_text, locate, require_columns, word_ids
+from psylm.tables.words import as_words, key_text, locate, require_columns
 
 Source: TypeAlias = str | Iterable[str] | pd.DataFrame
 
@@ -153,7 +153,7 @@ def gather(
         strings = [source] if isinstance(source, str) else list(source)
         if broken := next((text for text in strings if isinstance(text, str) and _SURROGATE.search(text)), None):
             raise PsylmError(f"{broken[:80]!a} is not valid Unicode. Read its file again with the right encoding.")
-        table = _as_table(strings)
+        table = as_words(strings)
     else:
         raise PsylmError(f"{purpose} needs a word table, a string or a list of strings, not {type(source).__name__}.")
     require_columns(table, reads, purpose)
@@ -183,18 +183,6 @@ def gather(
     places = np.repeat(starts[:-1] + lead_ins - 1, np.diff(distinct.starts)) + rows["position"].to_numpy()
     order = pc.sort_indices(pa.chunked_array(sort_keys)).to_numpy().astype(np.intp)
     return Passages(table, parts, order, starts, places.astype(np.int32))
-
-
-def _as_table(strings: list[str]) -> pd.DataFrame:
-    """`as_words` by chunks, since it holds a Python tuple for every word."""
-    if len(strings) <= TEXTS_AT_ONCE or not all(isinstance(text, str) and text.strip() for text in strings):
-        return as_words(strings)  # which names a faulty text by its number
-    tables = []
-    for first in range(0, len(strings), TEXTS_AT_ONCE):
-        table = as_words(strings[first : first + TEXTS_AT_ONCE])
-        table["item"] += first
-        tables.append(table.assign(word_id=word_ids(table)))
-    return pd.concat(tables, ignore_index=True)
 
 
 def join_words(words: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from psylm.errors import PsylmError, suggestion
 
@@ -88,8 +89,12 @@ def as_words(source: str | Iterable[str] | pd.DataFrame) -> pd.DataFrame:
     for number, text in enumerate(texts, 1):
         if not isinstance(text, str) or not text.strip():
             raise PsylmError(f"Text {number} is {text!r}. Each text must be a string with at least one word.")
-    rows = [(item, *word) for item, text in enumerate(texts, 1) for word in enumerate(text.split(), 1)]
-    words = pd.DataFrame(rows, columns=["item", "position", "word"])
+    lengths = np.array([len(text.split()) for text in texts], dtype=np.int64)
+    items = np.repeat(np.arange(len(texts)), lengths)
+    positions = np.arange(len(items)) - (lengths.cumsum() - lengths)[items]
+    # Arrow takes the words as they come, so that no Python string is held for each.
+    spellings = pa.array((word for text in texts for word in text.split()), pa.large_string(), size=len(items))
+    words = pd.DataFrame({"item": items + 1, "position": positions + 1, "word": pd.array(spellings, dtype="str")})
     return words.assign(word_id=word_ids(words))
 
 

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, suggestion, warn, whole_number
+from psylm.stimuli.annotation import COLUMNS
 from psylm.stimuli.predictions import WHOLE_TEXT, parse_prediction
 from psylm.stimuli.sheets import read_items
 from psylm.stimuli.templating.conditions import cross
+from psylm.stimuli.templating.dependencies import dependency_columns
 from psylm.stimuli.templating.lexicons import gather
 from psylm.stimuli.templating.planning import Frame, Plan
 from psylm.stimuli.templating.sampling import Texts, refuse_hopeless, sample
@@ -33,7 +35,8 @@ def build(template: str | Path, *, items: int | None = None, seed: int = 0) -> p
 
     Returns:
         A row for each displayed word, with `experiment`, `item`, `condition`, a column for each factor, `position`,
-        `sentence`, `word`, `word_id`, `region`, `question` and `answer`. The factors, critical regions, predictions
+        `sentence`, `word`, `word_id`, `region`, `question` and `answer`. A template that declares its dependencies
+        adds `dep_pos`, `dep_features`, `dep_relation` and `dep_head_position`. The factors, critical regions, predictions
         and citation are recorded in `attrs["psylm"]["design"]`.
 
     Raises:
@@ -137,6 +140,8 @@ def _check_names(template: Template) -> None:
         for name in getattr(template, section):
             if owners.setdefault(name, section) != section:
                 raise Mistake(f"{section}.{name}", f"this name is also used under [{owners[name]}]. Rename one.")
+    if template.dependencies and (taken := set(COLUMNS) & set(template.factors)):
+        raise Mistake(f"factors.{min(taken)}", "[dependencies] makes a column of this name. Rename the factor.")
 
 
 def _check_strays(template: Template, plans: list[Plan]) -> None:
@@ -182,7 +187,10 @@ def _check_predictions(template: Template, frames: list[Frame]) -> None:
 def _word_table(template: Template, experiment: str, frames: list[Frame], texts: Texts) -> pd.DataFrame:
     spelling = spelling_of(template)
     words = spell_words(texts.text, spelling)
-    if template.display == "regions":
+    chunks, parse = template.display == "regions", {}
+    if template.dependencies:
+        parse = dependency_columns([frames[index] for index in texts.frame], texts.dependencies, words, chunks=chunks)
+    if chunks:
         words = chunked(words)
     text, frame = words.text, np.array(texts.frame)[words.text]
     lengths = np.bincount(text, minlength=len(texts.text))
@@ -211,4 +219,5 @@ def _word_table(template: Template, experiment: str, frames: list[Frame], texts:
         region=column([name for index in texts.frame for name in frames[index].regions], words.stretch),
         question=column(questions, text),
         answer=column(answers, text),
+        **parse,
     )

@@ -75,6 +75,8 @@ class Frame:
     regions: list[str]
     text: str
     questions: list[tuple[str, str]]
+    declared: list[str]  # the regions that declare their dependencies
+    dependencies: str  # all keys of all those declarations, with `BOUNDARY` between them
 
 
 @dataclass
@@ -94,7 +96,7 @@ class Plan:
         texts = [self._text(condition) for condition in self.conditions]
         self.visible = set().union(*(lookup.slots for lookup in self.lookups))  # the slots that tell items apart
         self.frames = [
-            Frame(condition, *text, self._questions(condition))
+            Frame(condition, *text, self._questions(condition), *self._dependencies(condition, text[0]))
             for condition, text in zip(self.conditions, texts, strict=True)
         ]
 
@@ -121,6 +123,18 @@ class Plan:
                 raise Mistake(f"questions[{number}].answer", cause)
             questions.append((text, answer))
         return questions
+
+    def _dependencies(self, condition: Condition, shown: list[str]) -> tuple[list[str], str]:
+        for name in self.template.dependencies:
+            if name not in self.template.regions:
+                advice = suggestion(name, self.template.regions)
+                raise Mistake(f"dependencies.{name}", f"there is no region {name!r}. {advice}")
+        declared = [name for name in shown if name in self.template.dependencies]
+        return declared, BOUNDARY.join(
+            self._format(cases, condition, f"dependencies.{name}.{key}")
+            for name in declared
+            for key, cases in self.template.dependencies[name]
+        )
 
     def _format(self, cases: Mapping[str, str], condition: Condition, key: str) -> str:
         return "".join(

@@ -29,6 +29,7 @@ class Texts:
     text: list[str] = field(default_factory=list)
     question: list[str] = field(default_factory=list)
     answer: list[str] = field(default_factory=list)
+    dependencies: list[str] = field(default_factory=list)
 
 
 def sample(plans: list[Plan], items: int, seed: int) -> Texts:
@@ -51,6 +52,7 @@ def sample(plans: list[Plan], items: int, seed: int) -> Texts:
             question, answer = frame.questions[asked] if frame.questions else ("", "")
             texts.question.append(question.format(*search.values))
             texts.answer.append(answer.format(*search.values))
+            texts.dependencies.append(frame.dependencies.format(*search.values))
     return texts
 
 

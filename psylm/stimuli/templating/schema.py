@@ -21,6 +21,7 @@ class Mistake(Exception):
 
     def __init__(self, key: str, cause: str) -> None:
         super().__init__(f"{key}: {cause}")
+        self.key, self.cause = key, cause
 
 
 @contextmanager
@@ -88,6 +89,15 @@ class Question(Section):
     answer: Cases[Text] = {ALWAYS: ""}
 
 
+class Dependency(Section):
+    tags: Cases[Text]
+    relation: Cases[Text] = {ALWAYS: ""}
+    head: Cases[Text] = {ALWAYS: ""}
+    number: Cases[Text] = {ALWAYS: ""}
+    animacy: Cases[Text] = {ALWAYS: ""}
+    gender: Cases[Text] = {ALWAYS: ""}
+
+
 class Alternation(Section):
     write: Annotated[Text, Field(min_length=1)]
     becomes: Text
@@ -127,6 +137,7 @@ class Template(Shared):
     slots: dict[Name, Annotated[Slot, _as_table("from")]] = {}
     phrases: dict[Name, Cases[Text]] = {}
     regions: Annotated[dict[Name, Cases[Text]], Field(min_length=1)]
+    dependencies: dict[Name, Dependency] = {}
     questions: list[Question] = []
     predictions: dict[str, Text] = {}
 
@@ -184,6 +195,7 @@ SECTIONS: dict[str, type[Section]] = {
     "lexicons": LexiconSource,
     "slots": Slot,
     "questions": Question,
+    "dependencies": Dependency,
 }
 
 

@@ -63,7 +63,8 @@ class Chart:
         waiting = np.empty((0, len(symbol)), dtype)
         waited = [np.empty((length - start, wide), dtype) for start in range(length)]
         ending = np.empty((length, wide), dtype)  # by start: inside probabilities of the nodes' own symbols, up to here
-        probabilities, end = [], self.empty[0]
+        probabilities: list[complex] = []
+        end = self.empty[0]
 
         for last, word in enumerate(words):
             emission = tables.emission(word)

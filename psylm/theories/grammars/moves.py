@@ -61,7 +61,7 @@ class Moves:
             self._by_first[int(tables.children[rule, 0])].append(rule)  # -1 for an empty rule
         firsts = np.zeros((tables.size, tables.size + 1))
         np.add.at(firsts, (tables.parents, tables.children[:, 0]), tables.weights)
-        self._corners = closure(firsts[:, :-1])
+        self._corners = closure(firsts[:, :-1])  # unlike the chart's, past no empty child: those are moves here
         self._deeper_corners = (firsts[:, :-1] @ self._corners).tolist()
 
     def word(self, entry: str | None, text: str | None) -> Word:
@@ -153,10 +153,9 @@ class LeftCorner(Moves):
                 yield Move(frame.done[0], 1.0, read=True)
             return
         deeper = self._deeper_corners[goal]
-        if found:
-            first, done, given = found[0], (found[1],), deeper[found[0]]
-        else:
-            first, done, given = -1, (), 1.0
+        first, done = (found[0], (found[1],)) if found else (-1, ())
+        given = deeper[first] if found else 1.0  # the weight already allows for all the parents that it may get
+        if not found:
             for tag, probability in word.tags.items():
                 leaf = self.tables.leaf(tag, str(word.text))
                 if tag == goal:

@@ -42,7 +42,10 @@ def count_steps(tree: Tree, strategy: Strategy) -> dict[str, np.ndarray]:
 
 
 def _steps(tree: Tree, strategy: Strategy) -> Iterator[Step]:
-    # A left-corner parser's stack shrinks when what it predicted is complete: the root, or a first child.
+    """A node comes with whether it is a first child, and whether its end is that of a first child or of the root.
+
+    A left-corner parser's stack grows when it begins a first child, and shrinks when that child is complete.
+    """
     pending: list[Step | tuple[Tree | str, bool, bool]] = [(tree, False, True)]
     while pending:
         if isinstance(item := pending.pop(), Step):

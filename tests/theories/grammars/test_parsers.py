@@ -24,6 +24,15 @@ GARDEN_PATH = "The horse raced past the barn fell."
 each_strategy = pytest.mark.parametrize("strategy", STRATEGIES)
 
 
+def held_probability(grammar, strategy, sentence, beam):
+    """After each word and at the end, the analyses' summed probability as a share of the chart's."""
+    moves, prefixes = STRATEGIES[strategy](grammar), grammar.prefixes(grammar.tokens(sentence))
+    words = [moves.word(word, word) for word in [*sentence, None]]
+    search = Search(moves, words, [*prefixes.words, prefixes.end], beam, 10**6)
+    search.run()
+    return [sum(analysis.weight for analysis in kept) for kept in search.kept]
+
+
 @pytest.mark.parametrize(
     ("strategy", "steps", "depths"),
     [
@@ -71,11 +80,8 @@ def test_every_node_is_one_step_and_the_stack_empties(strategy, seed):
 )
 def test_a_wide_beam_holds_all_the_prefix_probability(strategy, rules, sentence):
     grammar = PCFG.from_string(rules, probabilities="normalize")
-    moves, prefixes = STRATEGIES[strategy](grammar), grammar.prefixes(grammar.tokens(sentence))
-    words = [moves.word(word, word) for word in [*sentence.split(), None]]
-    search = Search(moves, words, [*prefixes.words, prefixes.end], 1e8, 10**6)
-    search.run()
-    assert [sum(analysis.weight for analysis in kept) for kept in search.kept] == pytest.approx([1] * len(words))
+    totals = held_probability(grammar, strategy, sentence.split(), 1e8)
+    assert totals == pytest.approx([1] * len(totals))
 
 
 @each_strategy
@@ -145,3 +151,12 @@ def test_failures_get_nan_and_a_status(text, options, status):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(PsylmError, match=message):
         Parser(PCFG.from_string(HORSE), **options)
+
+
+@each_strategy
+@pytest.mark.parametrize("seed", range(4))
+def test_a_wide_beam_holds_nearly_all_the_probability_of_random_grammars(strategy, seed):
+    grammar = random_grammar(seed)
+    sentence = max(strings(2)[3:], key=grammar.probability)
+    totals = held_probability(grammar, strategy, sentence, 1e4)
+    assert all(0.95 < total < 1 + 1e-9 for total in totals)

@@ -110,7 +110,7 @@ class PCFG(SentenceModel):
         """
         trees = list(bare_trees(treebank))
         rules, start = estimate_rules(trees, rare=rare, smoothing=smoothing)
-        record = {"probabilities": "treebank", "trees": len(trees), "rare": int(rare), "smoothing": float(smoothing)}
+        record = {"probabilities": "treebank", "trees": len(trees), "rare": int(rare), "added_counts": float(smoothing)}
         return cls(rules, start, record)
 
     def __repr__(self) -> str:

@@ -65,7 +65,7 @@ class BigramTagger(SentenceModel):
         totals = bigrams.sum(axis=1, keepdims=True)
         self.transitions = np.divide(bigrams, totals, out=np.zeros_like(bigrams), where=totals > 0)
         self._record = {"corpus_tokens": len(pairs), "corpus_digest": digest(corpus), "tags": len(ids)}
-        self._record |= {"rare": int(rare), "smoothing": float(smoothing)}
+        self._record |= {"rare": int(rare), "added_counts": float(smoothing)}
         self.fingerprint = digest(VERSION, self._record)
 
     @classmethod

@@ -8,7 +8,7 @@ import pytest
 
 import psylm
 from psylm import PsylmError, PsylmWarning
-from psylm.theories import BigramTagger
+from psylm.theories import PCFG, BigramTagger
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -63,3 +63,11 @@ def test_an_impossible_sequence_gets_nan():
 def test_bad_corpora_are_refused(corpus, message):
     with pytest.raises(PsylmError, match=message):
         BigramTagger(corpus)
+
+
+def test_the_record_makes_a_methods_paragraph():
+    trees = [nltk.Tree.fromstring("(S (N dogs) (V bark))")]
+    models = {"tagger": BigramTagger.from_treebank(trees), "grammar": PCFG.from_treebank(trees)}
+    text = str(psylm.describe(psylm.score("dogs bark", models)))
+    assert "bigram tagger" in text
+    assert "PCFG" in text

@@ -1,8 +1,5 @@
 from .by_region import regions as regions
 from .by_region import regions_beside as regions_beside
-from .models import coefficients as coefficients
-from .models import residuals as residuals
-from .style import save as save
 from .designs import power as power
 from .designs import robustness as robustness
 from .erp import scalp_maps as scalp_maps
@@ -10,5 +7,8 @@ from .erp import waveforms as waveforms
 from .items import by_item as by_item
 from .items import effects as effects
 from .items import gains as gains
-from .networks import units as units
+from .models import coefficients as coefficients
+from .models import residuals as residuals
 from .networks import layers as layers
+from .networks import units as units
+from .style import save as save

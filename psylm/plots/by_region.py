@@ -1,10 +1,11 @@
 """A measure across a sentence's regions or words, with an example sentence beneath."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
@@ -115,21 +116,23 @@ def regions_beside(
     data: pd.DataFrame,
     responses: Sequence[str] = ("rt", "surprisal"),
     *,
+    arrange: Literal["auto", "row", "column"] = "auto",
     axes: Sequence[Axes] | None = None,
     **options: Any,
 ) -> list[Axes]:
     """Plot reading times and surprisal, or any other columns, by region in neighbouring panels.
 
-    A column that a language model made is averaged over items, each word counting once. The panels stand side by
-    side, or one above the other where the example sentence needs the page's width.
+    A column that a language model made is averaged over items, each word counting once.
 
     Args:
         data: Human data joined to scored words.
         responses: A column for each panel.
+        arrange: "auto" puts the panels in a row, unless the example sentence needs the page's whole width.
         axes: Axes for each panel.
         **options: Those of `regions`.
     """
-    responses = as_names(responses)
+    check_option("arrange", arrange, ("auto", "row", "column"))
+    responses = as_names(responses) or ["rt"]
     require_columns(data, responses, "plots.regions_beside")
     record, tables = provenance(data).get("columns", {}), []
     for name in responses:
@@ -138,8 +141,11 @@ def regions_beside(
         words = data.drop_duplicates(keys).drop(columns=["subject", "trial", "list", "simulated"], errors="ignore")
         tables.append(words if of_words else data)
     if axes is None:
-        width, height = regions(tables[0], responses[0], **options).figure.get_size_inches()  # type: ignore[union-attr]
-        axes = style.several(None, len(tables), 1 if width > style.COLUMN else min(len(tables), 2), style.PAGE, height)
+        trial: Any = regions(tables[0], responses[0], **options).figure
+        width, height = trial.get_size_inches()
+        pyplot.close(trial)
+        stacked = arrange == "column" or (arrange == "auto" and width > style.COLUMN)
+        axes = style.several(None, len(tables), 1 if stacked else len(tables), width if stacked else style.PAGE, height)
     panels = style.several(axes, len(tables), 1, 0, 0)
     return [regions(table, name, ax=ax, **options) for table, name, ax in zip(tables, responses, panels, strict=True)]
 

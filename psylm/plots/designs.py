@@ -52,7 +52,9 @@ def power(
         ax.set_xticks(table[x].unique())
     ax.set(xlabel=x.capitalize(), ylabel="Power, 95% CI", ylim=(0, 1.03))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
-    style.entitle(ax, crossed_label(term, labels), simulated=True)
+    style.entitle(
+        ax, crossed_label(term, labels, provenance(result).get("analysis", {}).get("formula", "")), simulated=True
+    )
     style.legend(ax, list(handles.values()), handles)
     return ax
 
@@ -75,7 +77,7 @@ def robustness(result: pd.DataFrame, term: str | None = None, *, labels: Labels 
     method, lost = record.get("analysis", {}), int((~table["converged"]).sum())
     unit = quantity(method.get("response", ""), record).unit
     points = [style.Point(*row) for row in table.loc[table["converged"], columns].to_numpy()]
-    title = crossed_label(term, labels) + f"; {lost} not converged" * bool(lost)
+    title = crossed_label(term, labels, method.get("formula", "")) + f"; {lost} not converged" * bool(lost)
     simulated = bool(method.get("simulated") or "simulated" in result)
     ax = style.forest(points, f"Effect{f' ({unit})' * bool(unit)}, 95% CI", title, simulated, ax)
     ax.set_ylabel("Cut-offs")

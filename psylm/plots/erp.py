@@ -97,7 +97,7 @@ def waveforms(
         ax.set_ylim(bottom - (0.05 + 0.07 * bars) * (top - bottom), top + 0.05 * (top - bottom))
     ax.set(xlabel="Time (ms)", ylabel="Coefficient (µV), 95% CI")
     ax.margins(x=0)
-    style.entitle(ax, crossed_label(term, labels), simulated=result.simulated)
+    style.entitle(ax, crossed_label(term, labels, result.method["formula"]), simulated=result.simulated)
     names = [name + " (peak channel)" * (not channels and waves["estimate"].shape[1] > 1) for name in chosen]
     if bars:
         handles += ax.plot(
@@ -124,7 +124,7 @@ def scalp_maps(
     Args:
         result: From `regress_erp`. Channels without recorded positions get their standard 10-05 ones.
         term: The coefficient. By default the first that was tested.
-        windows: Each map's first and last time in ms. By default five equal parts of the epoch from time 0.
+        windows: Each map's first and last time in ms. By default up to ten of about 100 ms, from time 0.
         labels: Names to print in place of terms.
         axes: Axes for each map.
     """
@@ -134,18 +134,21 @@ def scalp_maps(
     passed, times = result.waveforms(term, "p_adjusted")[values.columns] < ALPHA, values.index.to_numpy()
     if windows is None:
         later = times[times >= 0] if times[-1] > 0 else times
-        windows = [(part[0], part[-1]) for part in np.array_split(later, min(5, len(later)))]
+        count = int(np.clip(round(np.ptp(later) / 100), 1, 10))
+        windows = [(part[0], part[-1]) for part in np.array_split(later, min(count, len(later)))]
     if np.ndim(windows) != 2 or np.shape(windows)[1] != 2 or len(windows) > MOST_MAPS:
         raise PsylmError(f"windows holds up to {MOST_MAPS} pairs of times in ms, as in [(300, 500)].")
     inside = [(times >= start - 1e-6) & (times <= stop + 1e-6) for start, stop in windows]
     for (start, stop), samples in zip(windows, inside, strict=True):
         if not samples.any():
             raise PsylmError(
-                f"No sample lies from {start:g} to {stop:g} ms. The result runs from {times[0]:.0f} to {times[-1]:.0f} ms."
+                f"No sample lies from {start:g} to {stop:g} ms. The result runs from {times[0]:.0f} to "
+                f"{times[-1]:.0f} ms."
             )
     means = pd.DataFrame([values[samples].mean() for samples in inside])
     limit, count = float(means.abs().max(axis=None)), len(means)
-    panels = style.several(axes, count, min(count, 6), style.COLUMN if count < 3 else style.PAGE, 1.85)
+    columns = count if count <= 6 else -(-count // 2)
+    panels = style.several(axes, count, columns, style.COLUMN if count < 3 else style.PAGE, 1.75)
     dot = {
         "marker": "o",
         "markerfacecolor": "white",
@@ -157,6 +160,9 @@ def scalp_maps(
     marked = [passed[samples].mean().to_numpy() >= 0.5 for samples in inside]
     with mne.use_log_level("error"):
         info = _positions(mne, result.info, list(values))
+        # Some files give positions on a unit sphere, where MNE would draw the head as a dot.
+        size = float(np.median([np.linalg.norm(channel["loc"][:3]) for channel in info["chs"]]))
+        radius = None if 0.05 < size < 0.15 else size
         for ax, mean, mask, samples in zip(panels, means.to_numpy(), marked, inside, strict=True):
             image, _ = mne.viz.plot_topomap(
                 mean,
@@ -166,14 +172,15 @@ def scalp_maps(
                 vlim=(-limit, limit),
                 cmap="RdBu_r",
                 res=128,
+                sphere=radius,
                 axes=ax,
                 show=False,
             )
             first, last = (f"{time:.0f}".replace("-", "−") for time in times[samples][[0, -1]])
             ax.set_title(f"{first} to {last} ms" if first != last else f"{first} ms")
     figure = panels[0].figure
-    figure.colorbar(image, ax=panels, shrink=0.6, aspect=14, pad=0.02).set_label("Coefficient (µV)")
-    title = crossed_label(term, labels) + " (simulated data)" * result.simulated
+    figure.colorbar(image, ax=panels, shrink=0.6 * columns / count, aspect=14, pad=0.02).set_label("Coefficient (µV)")
+    title = crossed_label(term, labels, result.method["formula"]) + " (simulated data)" * result.simulated
     title += f"; ○ {_mark(result)}" * bool(np.any(marked))
     if axes is None:
         figure.suptitle(style.wrapped(title, 50 if count < 3 else 110), x=0.01, ha="left")

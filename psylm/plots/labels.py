@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psylm.mixed.fit import Fit
+from psylm.mixed.formula import parse_formula
 from psylm.mixed.model import Model
 from psylm.tables.words import label_text
 
@@ -119,13 +120,20 @@ def term_labels(model: Model, labels: Labels = None) -> dict[str, str]:
 
     def label(part: Part, crossed: bool) -> str:
         # In an interaction, a two-level factor's comparison has been spelt out in its own row.
-        said = crossed and part.kind == "pair" and part in alone and len(model.codings[part.variable].levels) == 2
+        usual = part.kind == "pair" and part.pair == model.codings[part.variable].levels and np.isclose(part.weight, 1)
+        said = bool(crossed and usual and part in alone)
         return renamed(part.variable, labels) + (f" ({part.detail})" if part.detail and not said else "")
 
     made = {name: " × ".join(label(p, len(parts) > 1) for p in parts) or "Intercept" for name, parts in every.items()}
     return {name: (labels or {}).get(name, text) for name, text in made.items()}
 
 
-def crossed_label(term: str, labels: Labels) -> str:
-    """A term of an analysis of variance: "a × b" for "a:b"."""
-    return (labels or {}).get(term) or " × ".join(renamed(name, labels) for name in re.split(r":(?![^(]*\))", term))
+def crossed_label(term: str, labels: Labels, formula: str = "") -> str:
+    """A term or coefficient without its model: "a × b" for "a:b" and, given the formula, "a (x)" for "ax"."""
+    variables = sorted(parse_formula(formula).variables, key=len, reverse=True) if formula else []
+
+    def label(name: str) -> str:
+        stem = next((variable for variable in variables if name.startswith(variable)), name)
+        return renamed(stem, labels) + f" ({renamed(name[len(stem) :], labels)})" * (stem != name)
+
+    return (labels or {}).get(term) or " × ".join(map(label, re.split(r":(?![^(]*\))", term)))

@@ -1,5 +1,7 @@
 """A network's units and layers against human data."""
 
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -65,19 +67,25 @@ def units(result: pd.DataFrame, *, named: int = 3, ax: Axes | None = None) -> Ax
 
 
 @style.styled()
-def layers(result: Encoding, *, show: str = "r_squared", labels: Labels = None, ax: Axes | None = None) -> Axes:
+def layers(
+    result: Encoding,
+    *,
+    show: Literal["gain", "beyond", "r_squared"] = "gain",
+    labels: Labels = None,
+    ax: Axes | None = None,
+) -> Axes:
     """Plot the layer profile of a model and its controls, with 95% intervals for what each layer adds.
 
     Args:
         result: From `encode`.
-        show: "r_squared" is the held-out R², between lines for the baseline and the noise ceiling. "gain" is what a
-            layer adds to the baseline, and "beyond" what it adds once surprisal is in the baseline too.
+        show: "gain" is what a layer adds to the baseline's held-out R², and "beyond" what it adds once surprisal is
+            in the baseline too. "r_squared" is R² itself, between lines for the baseline and the noise ceiling.
         labels: Names to print in place of the model and the controls.
         ax: Where to draw.
     """
     if not isinstance(result, Encoding):
         raise PsylmError(f"plots.layers needs the result of encode, not {type(result).__name__}.")
-    check_option("show", show, ("r_squared", "gain", "beyond")[: 3 if len(result.beyond) else 2])
+    check_option("show", show, ("gain", "r_squared", "beyond")[: 3 if len(result.beyond) else 2])
     table, method = result.beyond if show == "beyond" else result.layers, result.method
     ax, handles, sources = style.axes(ax, height=2.8), {}, table.groupby("source", sort=False)
     for (name, rows), shift, look in zip(sources, style.offsets(len(sources)), style.series(), strict=False):

@@ -1,6 +1,5 @@
 """The look that all figures share, and how they are saved."""
 
-import io
 import itertools
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -24,6 +24,7 @@ COLOURS = ("#0072B2", "#E69F00", "#000000", "#CC79A7", "#009E73", "#56B4E9", "#D
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 DASHES = ("-", (0, (4, 1.5)), (0, (1, 1.2)), (0, (5, 1.5, 1, 1.5)), (0, (8, 2)))
 SETTINGS: dict[Any, Any] = {
+    "figure.max_open_warning": 0,  # a study draws dozens
     **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "figure.titlesize", "figure.labelsize"], 8),
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"], 7),
     **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width"], 0.6),
@@ -40,16 +41,8 @@ def styled() -> Iterator[None]:
         yield
 
 
-class Page(Figure):
-    """A figure that pyplot does not hold on to. It needs no closing, and shows itself in Jupyter."""
-
-    def _repr_png_(self) -> bytes:
-        self.savefig(picture := io.BytesIO(), format="png", dpi=150)
-        return picture.getvalue()
-
-
 def page(width: float = COLUMN, height: float = 2.5) -> Figure:
-    return Page((width, height), layout="constrained")
+    return pyplot.figure(figsize=(width, height), layout="constrained")
 
 
 def axes(ax: Axes | None, width: float = COLUMN, height: float = 2.5) -> Axes:
@@ -107,8 +100,8 @@ def room(ax: Axes) -> float:
 
 def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> None:
     """A key above the axes, where it covers no data. Names are given apart, or those like _a would be hidden."""
-    texts = [literal(name) for name in names]
-    widths = np.array([30 + 3.8 * len(text) for text in texts])
+    texts = [wrapped(name, max(int((room(ax) - 30) / 3.8), 20)) for name in names]
+    widths = np.array([30 + 3.8 * max(map(len, text.split("\n"))) for text in texts])
     fitting = (n for n in range(len(texts), 0, -1) if sum(map(max, np.array_split(widths, n))) <= room(ax))
     columns = next(fitting, 1)
     rows = -(-len(texts) // columns)
@@ -121,7 +114,7 @@ def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> None:
         borderaxespad=0,
         handletextpad=0.4,
     )
-    ax.set_title(ax.get_title("left"), loc="left", pad=8 + 10.5 * rows)
+    ax.set_title(ax.get_title("left"), loc="left", pad=8 + 10.5 * rows + 8.4 * "".join(texts).count("\n"))
 
 
 def entitle(ax: Axes, *parts: str, simulated: bool = False) -> None:

@@ -16,8 +16,6 @@ from psylm.reporting import numbers
 from psylm.reporting.numbers import ALPHA, amount, apa, p_of
 from psylm.reporting.text import italic, joined
 
-UNCONVERGED = "did not converge, so its tests are not interpreted"
-
 
 @dataclass(frozen=True)
 class Effects:
@@ -32,9 +30,8 @@ class Effects:
         return coefficient_parts(self.fit.model, self.labels)
 
     @cached_property
-    def centre(self) -> float:
-        """The average prediction of the fixed effects, on the model's scale."""
-        return float(np.mean(self.fit.model.fixed @ self.fit.estimates.coefficients + self.fit.model.offset))
+    def names(self) -> dict[str, str]:
+        return term_labels(self.fit.model, self.labels)
 
     def back(self, values: Any) -> np.ndarray:
         with np.errstate(all="ignore"):
@@ -82,31 +79,49 @@ class Effects:
             chosen = list(term_of)
         return [self.clause(name, {**coefs.loc[name].to_dict(), "term": name}) for name in chosen]
 
+    def _kinds(self, name: str) -> list[str]:
+        """What a coefficient compares. With columns dropped, or a variable in several forms, nothing is sure."""
+        active, model = [part for part in self.parts[name] if part.kind != "level"], self.fit.model
+        plain = len(model.names) == len(model.layout.names) and not any(map(self._curved, active))
+        return [part.kind for part in active] if plain else []
+
+    def sizes(self, row: Mapping[str, Any]) -> dict[str, str]:
+        """A significant coefficient's `size` in the measure's unit, or its `odds_ratio`, where the model gives one."""
+        parts, kinds = self.parts[row["term"]], self._kinds(row["term"])
+        if not self.fit.converged or not p_of(row) < ALPHA or kinds not in (["pair"], ["slope"]):
+            return {}
+        part = next(part for part in parts if part.kind != "level")
+        difference = row["estimate"] / part.weight
+        if self.fit.family == "binomial":
+            return {"odds_ratio": numbers.number(np.exp(difference), numbers.decimals(np.exp(difference)))}
+        if self.fit.family != "gaussian" or not self.sense or not self.measure.unit:
+            return {}
+        if not self.untransformed:
+            ends = self.back(self._means(part, row) if part.kind == "pair" else self._step(row))
+            difference = ends[1] - ends[0] if len(ends) else np.nan
+        return {"size": amount(abs(difference), self.measure.unit)} if np.isfinite(difference) else {}
+
     def clause(self, name: str, row: Mapping[str, Any]) -> str:
-        parts, label = self.parts[name], term_labels(self.fit.model, self.labels)[name]
+        parts, label = self.parts[name], self.names[name]
         if not self.fit.converged:
             return f"for {label}, {apa(row)}"
-        significant, rises = p_of(row) < ALPHA, row["estimate"] * (self.sense or 1) > 0
-        active = [part for part in parts if part.kind != "level"]
-        # With columns dropped, or a variable in several forms, one coefficient is not the comparison that it names.
-        plain = len(self.fit.model.names) == len(self.fit.model.layout.names) and not any(map(self._curved, active))
-        kinds = [part.kind for part in active] if plain else []
-        where = self._conditions(parts) if plain else ""
+        significant, rises = p_of(row) < ALPHA, bool(row["estimate"] * (self.sense or 1) > 0)
+        active, kinds, sizes = [part for part in parts if part.kind != "level"], self._kinds(name), self.sizes(row)
+        where, size = (
+            self._conditions(parts),
+            "about " * (not self.untransformed) + sizes["size"] if "size" in sizes else "",
+        )
         if kinds == ["pair"]:
-            claim = self._difference(active[0], row, significant, rises, where)
+            claim = self._difference(active[0], significant, rises, size) + where
         elif kinds == ["slope"]:
-            claim = self._slope(active[0], row, significant, rises, where)
+            claim = self._slope(active[0], significant, rises, size, where)
         elif len(kinds) > 1 and set(kinds) <= {"pair", "slope"}:
             claim = self._interaction(active, row, significant, where)
         else:
             sign = "positive" if row["estimate"] > 0 else "negative"
             subject = f"the coefficient of {label}" if parts else "the intercept"
             claim = f"{subject} {f'was {sign}' if significant else 'did not differ significantly from zero'}"
-        odds = self.fit.family == "binomial" and significant and kinds in (["pair"], ["slope"])
-        ratio = np.exp(row["estimate"] / active[0].weight) if odds else np.nan
-        return f"{claim}, {apa(row)}" + f", {italic('OR')} = {numbers.number(ratio, numbers.decimals(ratio))}" * bool(
-            odds
-        )
+        return f"{claim}, {apa(row)}" + (f", {italic('OR')} = {sizes['odds_ratio']}" if "odds_ratio" in sizes else "")
 
     def _name(self, part: Part) -> str:
         return renamed(part.variable, self.labels)
@@ -132,60 +147,49 @@ class Effects:
         said = [f"at {joined(fixed)}"] * bool(fixed) + [f"averaged over {joined(averaged)}"] * bool(averaged)
         return f" ({', '.join(said)})" if said else ""
 
-    def _difference(self, part: Part, row: Mapping[str, Any], significant: bool, rises: bool, where: str) -> str:
-        low, high = (renamed(level, self.labels) for level in part.pair)
-        measure, factor = self.measure, self._name(part)
-        if not significant:
-            return f"{measure.name} did not differ significantly between the {high} and {low} levels of {factor}{where}"
-        size = ""
-        if self.untransformed and measure.unit:
-            size = f"{amount(abs(row['estimate']) / part.weight, measure.unit)} "
-        elif self.sense and measure.unit and self.fit.family == "gaussian" and (means := self._means(part, row)):
-            size = f"about {amount(abs(means[1] - means[0]), measure.unit)} "
-        return f"{measure.name} was {size}{measure.comparatives[int(rises)]} for {high} than for {low} {factor}{where}"
-
-    def _means(self, part: Part, row: Mapping[str, Any]) -> list[float]:
-        """The two marginal means, transformed back, provided that their difference is the one that was tested."""
+    def _means(self, part: Part, row: Mapping[str, Any]) -> np.ndarray:
+        """The two marginal means, provided that their difference is the one that was tested."""
         parts = self.parts[row["term"]]
         at = {name: level for name, level in self._held(parts).items() if name in self.fit.model.codings and level}
         at |= {other.variable: other.pair[0] for other in parts if other.kind == "level"}
         try:
-            means = self.fit.marginal_means(part.variable, at={**at, part.variable: list(part.pair)})[
-                "estimate"
-            ].to_numpy()
+            table = self.fit.marginal_means(part.variable, at={**at, part.variable: list(part.pair)})
         except PsylmError:
-            return []
-        tested = abs(np.diff(means)[0] * part.weight - row["estimate"]) < 0.01 * abs(row["estimate"])
-        return list(self.back(means)) if tested and np.isfinite(self.back(means)).all() else []
+            return np.empty(0)
+        means = table["estimate"].to_numpy()
+        tested = abs((means[1] - means[0]) * part.weight - row["estimate"]) < 0.01 * abs(row["estimate"])
+        return means if tested else np.empty(0)
 
-    def _slope(self, part: Part, row: Mapping[str, Any], significant: bool, rises: bool, where: str) -> str:
-        measure, variable = self.measure, self.fit.model.formula.variables[part.variable]
-        name, step = self._name(part), "unit"
-        if part.variable == f"scale({variable.columns[0]})":
-            name, step = (
-                (self.labels or {}).get(part.variable) or renamed(variable.columns[0], self.labels),
-                "standard deviation",
-            )
-        elif part.variable in variable.columns:
-            step = quantity(part.variable, self.fit.provenance).unit or "unit"
-            step = {"bits": "bit", "nats": "nat"}.get(step, step)
+    def _step(self, row: Mapping[str, Any]) -> np.ndarray:
+        """The ends of a step of one unit around the average, if the slope holds there and the data span such a step."""
+        model, parts = self.fit.model, self.parts[row["term"]]
+        general = len(parts) == 1 and not any(self._held(parts).values())
+        if not general or np.ptp(model.fixed[:, model.names.index(row["term"])]) < 1:
+            return np.empty(0)
+        centre = np.mean(model.fixed @ self.fit.estimates.coefficients + model.offset)
+        return centre + np.array([-0.5, 0.5]) * row["estimate"]
+
+    def _difference(self, part: Part, significant: bool, rises: bool, size: str) -> str:
+        low, high = (renamed(level, self.labels) for level in part.pair)
+        measure, factor = self.measure, self._name(part)
+        if not significant:
+            return f"{measure.name} did not differ significantly between the {high} and {low} levels of {factor}"
+        comparative = f"{size} {measure.comparatives[rises]}".lstrip()
+        return f"{measure.name} was {comparative} for the {high} than for the {low} level of {factor}"
+
+    def _slope(self, part: Part, significant: bool, rises: bool, size: str, where: str) -> str:
+        measure, column = self.measure, self.fit.model.formula.variables[part.variable].columns[0]
+        name, step = self._name(part), quantity(part.variable, self.fit.provenance).unit or "unit"
+        if part.variable == f"scale({column})":
+            name, step = (self.labels or {}).get(part.variable) or renamed(column, self.labels), "standard deviation"
         if not significant:
             return f"{measure.name} was not significantly related to {name}{where}"
-        size = ""
-        if self.untransformed and measure.unit:
-            size = f", by {amount(abs(row['estimate']), measure.unit)} per {step}"
-        elif self.sense and measure.unit and self.fit.family == "gaussian" and " = " not in where:
-            # The slope in ms depends on where it is taken, and means something only for a step within the data.
-            change = abs(np.diff(self.back(self.centre + np.array([-0.5, 0.5]) * row["estimate"]))[0])
-            if np.isfinite(change) and np.ptp(self.fit.model.fixed[:, self.fit.model.names.index(row["term"])]) >= 1:
-                size = f", by about {amount(change, measure.unit)} per {step} at the average {measure.name}"
-        signed = measure.comparatives[0].startswith("more")
-        verb = (
-            f"became {measure.comparatives[int(rises)]} with higher"
-            if signed
-            else f"{'in' if rises else 'de'}creased with"
-        )
-        return f"{measure.name} {verb} {name}{where}{size}"
+        if size:
+            size = f", by {size} per {step.removesuffix('s') if step in ('bits', 'nats') else step}"
+            size += f" at the average {measure.name}" * (not self.untransformed)
+        if measure.comparatives[0].startswith("more"):  # an amplitude that "decreases" could be either
+            return f"{measure.name} became {measure.comparatives[rises]} with higher {name}{where}{size}"
+        return f"{measure.name} {'in' if rises else 'de'}creased with {name}{where}{size}"
 
     def _interaction(self, active: Sequence[Part], row: Mapping[str, Any], significant: bool, where: str) -> str:
         codings = self.fit.model.codings
@@ -204,7 +208,8 @@ class Effects:
             self.fit.family, renamed(self.fit.response, self.labels)
         )
         scale = self.measure.name if self.untransformed else scale
-        return f"{subject} was significant: in {scale}, {what} was more {'positive' if row['estimate'] > 0 else 'negative'} {when}"
+        sign = "positive" if row["estimate"] > 0 else "negative"
+        return f"{subject} was significant: in {scale}, {what} was more {sign} {when}"
 
 
 def _success(fit: Fit, labels: Labels) -> str:
@@ -218,7 +223,7 @@ def _success(fit: Fit, labels: Labels) -> str:
 
 def cautions(fit: Fit, model: str = "The model") -> list[str]:
     """What is wrong with a fit, in sentences."""
-    said = [f"{model} {UNCONVERGED}."] * (not fit.converged)
+    said = [f"{model} did not converge, so its tests are not interpreted."] * (not fit.converged)
     if collapsed := collapsed_components(fit.model, fit.estimates):
         said.append(f"{model} had a singular fit: {joined(collapsed)}.")
     return said

@@ -1,5 +1,6 @@
 """The columns that tables are made of, and the function that lays a result out in them."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import pandas as pd
 from psylm.errors import PsylmError
 from psylm.plots.labels import Labels, crossed_label, renamed
 from psylm.reporting import numbers
+from psylm.reporting.kinds import method_of
 from psylm.reporting.numbers import DF, P_ADJUSTED, SE, B, P
 from psylm.reporting.table import Column, Section, Table
 from psylm.reporting.text import italic
@@ -87,7 +89,7 @@ def tests(data: pd.DataFrame) -> list[Field]:
     """The columns of t tests or, with infinite degrees of freedom, of z tests."""
     if np.isinf(data["df"].dropna()).all():
         return [value("statistic", italic("z")), *p_values(data)]
-    whole = (data["df"].dropna().round(9) % 1 == 0).all()
+    whole = (data["df"].dropna().round(4) % 1 == 0).all()
     df = Field("df", DF, lambda row, _: numbers.number(row["df"], 0 if whole else 1).replace(",", ""))
     return [value("statistic", italic("t")), df, *p_values(data)]
 
@@ -121,6 +123,7 @@ def lay_out(
     *,
     shown: pd.DataFrame | None = None,
     names: Mapping[str, str] | None = None,
+    formula: str = "",
 ) -> Table:
     """A table whose rows are named by `keys`, each of which is printed only where it changes.
 
@@ -133,6 +136,7 @@ def lay_out(
         labels: The user's names.
         shown: The rows to print, if not all.
         names: What to print for the values of the column `term`.
+        formula: The model's, by which other terms are told from their levels.
     """
     shown = data if shown is None else shown
     check_size(shown)
@@ -140,11 +144,15 @@ def lay_out(
     paths = [tuple("" if pd.isna(row[key]) else renamed(row[key], None) for key in keys) for row in rows]
 
     def stub(key: str, text: str) -> str:
-        return (names or {}).get(text) or crossed_label(text, labels) if key == "term" else renamed(text, labels)
+        if key != "term":
+            return renamed(text, labels)
+        return (names or {}).get(text) or crossed_label(text, labels, formula or method_of(data).get("formula", ""))
 
+    # Where a key's values come in no order, a blank would be hard to trace upwards.
+    grouped = bool(keys) and len(list(itertools.groupby(path[0] for path in paths))) == len({path[0] for path in paths})
     stubs = [
         [
-            "" if path[: at + 1] == above[: at + 1] and at < len(keys) - 1 else stub(key, path[at])
+            "" if grouped and path[: at + 1] == above[: at + 1] and at < len(keys) - 1 else stub(key, path[at])
             for at, key in enumerate(keys)
         ]
         for path, above in zip(paths, [(), *paths], strict=False)
@@ -159,7 +167,8 @@ def under_headings(table: Table) -> Table:
     """A table from `lay_out` with its first column as headings over the rows, which leaves the width to the numbers."""
     sections: list[tuple[str, list[Sequence[str]]]] = []
     for heading, *cells in table.rows:
-        sections += [(heading, [])] * bool(heading or not sections)
+        if not sections or heading not in ("", sections[-1][0]):
+            sections.append((heading, []))
         sections[-1][1].append(cells)
     return replace(table, columns=table.columns[1:], sections=[Section(*section) for section in sections])
 

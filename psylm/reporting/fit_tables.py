@@ -1,6 +1,7 @@
 """Tables of fitted models: one, several side by side, one for each region, or a comparison."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from psylm.mixed.fit import Fit
 from psylm.mixed.variances import RESIDUAL
 from psylm.plots.labels import Labels, renamed, term_labels
 from psylm.reporting import fields, numbers
+from psylm.reporting.effects import Effects
 from psylm.reporting.fields import lay_out
 from psylm.reporting.kinds import adjustment, flat
 from psylm.reporting.numbers import CHI_SQUARED, DF, P_ADJUSTED, R_SQUARED, SD, P
@@ -112,10 +114,10 @@ def fits_table(fits: Mapping[str, Fit], labels: Labels) -> Table:
         hidden = ((), ("ci", "df"), ("ci", "df", "statistic"))[min(len(fits), 3) - 1]
         own, start = [field for field in every if field.key not in hidden], len(columns)
         columns += [Column(field.heading, True, name if len(fits) > 1 else "") for field in own]
-        path = [name] * (len(fits) > 1)
+        path, effects = [name] * (len(fits) > 1), Effects(fit)
         for row, *texts in zip(fixed, *(field.cells(fixed) for field in own), strict=True):
             cells.setdefault(("fixed", row["label"]), {}).update(enumerate(texts, start))
-            statistics.append(([*path, row["term"]], fields.statistics(row, every)))
+            statistics.append(([*path, row["term"]], fields.statistics(row, every) | effects.sizes(row)))
         for row in fields.records(frame[frame["part"] != "fixed"]):
             cells.setdefault((row["part"], row["label"]), {})[start] = row["text"]
             statistics.append(([*path, row["term"]], {"": row["text"]}))
@@ -147,11 +149,18 @@ def regions_table(result: RegionFits, labels: Labels) -> Table:
     each = {renamed(region, labels): [*_method_notes(fit, labels), *fit.notes] for region, fit in result.fits.items()}
     notes = [f"{code(fits[0].formula)} in each region.", *pooled_notes(each)]
     notes += [f"{renamed(region, labels)} was not fitted: {reason}." for region, reason in result.skipped.items()]
+    notes += ["Each region's words were summed."] * result.summed
     if len(fits) > 1:
         symbol = P_ADJUSTED if own[-1].key == "p_adjusted" else P
         notes.append(f"Each term's {symbol} is {adjustment(result.adjust)} across the {len(fits)} regions.")
     data, caption = data.assign(simulated=True) if fits[0].simulated else data, f"{_caption(fits, labels)}, by region"
-    return fields.under_headings(lay_out(data, ["region", "term"], own, caption, notes, labels, names=names))
+    table = lay_out(data, ["region", "term"], own, caption, notes, labels, names=names)
+    effects = {region: Effects(fit) for region, fit in result.fits.items()}
+    statistics = [
+        (path, {**values, **effects[row["region"]].sizes(row)})
+        for (path, values), row in zip(table.statistics, fields.records(data), strict=True)
+    ]
+    return fields.under_headings(replace(table, statistics=statistics))
 
 
 def comparison_table(result: Comparison, labels: Labels) -> Table:

@@ -1,6 +1,7 @@
 """Tables of the results that are DataFrames: tests, means, exclusions and accuracies, and any other."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -116,9 +117,11 @@ def interval_note(method: Mapping[str, Any]) -> str:
     if not method:
         return f"How the intervals were made was {NOT_RECORDED}."
     over = method["over"]
-    within = f"Standard errors and intervals are within {over}s where conditions share them {cite('cousineau2005', 'morey2008')}."
-    return f"Each mean is of the {over}s' means. " + (
-        within if method["interval"] == "within" else f"Intervals are between {over}s."
+    if method["interval"] != "within":
+        return f"Each mean is of the {over}s' means. Intervals are between {over}s."
+    return (
+        f"Each mean is of the {over}s' means. Standard errors and intervals are within {over}s where conditions "
+        f"share them {cite('cousineau2005', 'morey2008')}."
     )
 
 
@@ -138,13 +141,23 @@ def condition_means_table(data: pd.DataFrame, labels: Labels) -> Table:
     return lay_out(data, mean_keys(data), own, caption, [interval_note(method)], labels)
 
 
+def exclusion_totals(data: pd.DataFrame) -> pd.DataFrame:
+    """Each rule's count over all groups, and last that of all rules, named "all"."""
+    totals = data.groupby(data["rule"].astype(str), sort=False)[["excluded", "total"]].sum().reset_index()
+    totals.loc[len(totals)] = ["all", totals["excluded"].sum(), totals["total"].max()]
+    return totals.assign(percent=100 * totals["excluded"] / totals["total"])
+
+
 def exclusions_table(data: pd.DataFrame, labels: Labels) -> Table:
     own = [count("excluded", "Excluded"), count("total", "Of"), value("percent", "%")]
     own += [count(name, name.capitalize()) for name in ("trials", "subjects") if name in data]
     notes = ["Rules applied in this order, and an observation counts under the first that took it."]
     notes.append("Trials and subjects are those whose last observation the rule took.")
     notes = notes if len(data) else ["No exclusions are recorded."]
-    return lay_out(data, keys_before(data, "excluded"), own, "Excluded observations", notes, labels)
+    table = lay_out(data, keys_before(data, "excluded"), own, "Excluded observations", notes, labels)
+    totals = fields.records(exclusion_totals(data)) if len(data) else []
+    sums = [(("total", row["rule"]), fields.statistics(row, own[:3])) for row in totals]
+    return replace(table, statistics=[*table.statistics, *sums])
 
 
 def as_accuracy(data: pd.DataFrame) -> pd.DataFrame:

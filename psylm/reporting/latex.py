@@ -10,7 +10,7 @@ from psylm.reporting.text import as_latex, as_plain
 
 MOST_ROWS_IN_A_FLOAT = 38
 # About how many characters each size fits into the 345 pt of a standard article's line.
-SIZES = {r"\small": 80, r"\footnotesize": 88, r"\scriptsize": 100}
+SIZES = {r"\small": 84, r"\footnotesize": 92, r"\scriptsize": 102}
 PREAMBLE = r"""% Written by psylm. Use as \stat{key}; a key that is not listed here is an error.
 \providecommand{\stat}[1]{\ifcsname psylm:\detokenize{#1}\endcsname\csname psylm:\detokenize{#1}\endcsname
   \else\PackageError{psylm}{No statistic \detokenize{#1}}{The keys are listed in the file of macros.}\fi}
@@ -62,12 +62,10 @@ def latex(table: Table, label: str | None = None) -> str:
 
 
 def _fitted(table: Table) -> tuple[str, int, list[float]]:
-    """The largest type in which the table fits the line, once its text has been wrapped."""
-    for size, room in SIZES.items():
-        widths = shares(table, room)
-        if sum(widths) + 2 * len(widths) <= room:
-            return size, room, widths
-    return size, room, widths
+    """The largest type in which the table fits the line: unwrapped if that stays readable, and otherwise wrapped."""
+    unwrapped = [(size, room, list(map(float, table.widths))) for size, room in SIZES.items()][:2]
+    tries = unwrapped + [(size, room, shares(table, room)) for size, room in SIZES.items()]
+    return next((each for each in tries if sum(each[2]) + 2 * len(each[2]) <= each[1]), tries[-1])
 
 
 def _key(name: str) -> str:

@@ -62,7 +62,8 @@ def _scan_units(method: Method) -> list[str]:
     said += [f"We refitted the leading {counted(method['refit'], 'unit')} exactly."] * bool(method["refit"])
     if "held_out_nobs" in method:
         said.append(
-            f"The leaders were then tested on {counted(method['held_out_nobs'], 'observation')} of held-out {method['held_out']}."
+            f"The leaders were then tested on {counted(method['held_out_nobs'], 'observation')} of held-out "
+            f"{method['held_out']}."
         )
     return said
 
@@ -96,7 +97,8 @@ def _regress_erp(method: Method) -> list[str]:
         *said,
         f"Neighbouring samples with {P} < {level(method['threshold'])} formed clusters (neighbours: "
         f"{method['adjacency']}), whose mass was tested {cite('maris2007')} by "
-        f"{counted(method['permutations'], 'sign flip')} by {' and by '.join(method['flipped'])} (seed {method['seed']}).",
+        f"{counted(method['permutations'], 'sign flip')} by {' and by '.join(method['flipped'])} (seed "
+        f"{method['seed']}).",
     ]
 
 
@@ -104,7 +106,8 @@ def _predict_effects(method: Method) -> list[str]:
     included = joined([method["predictor"], *(method["controls"] if method["include"] == "controls" else [])])
     return [
         f"Following {cite_in_text('vanschijndel2021')}, we estimated the cost of {method['predictor']} in a corpus, "
-        f"with {code(method['formula'])}, and converted the conditions' differences in {included} into predicted effects.",
+        f"with {code(method['formula'])}, and converted the conditions' differences in {included} into predicted "
+        "effects.",
         "The predicted intervals cover the choice of items and the error of that cost.",
     ]
 
@@ -119,7 +122,8 @@ def _correlate(method: Method) -> list[str]:
     ]
     if method["n_subjects"] > 1:
         said.append(
-            f"Reliability came from {counted(method['splits'], 'random split')} of the subjects, with the Spearman–Brown correction."
+            f"Reliability came from {counted(method['splits'], 'random split')} of the subjects, with the "
+            "Spearman–Brown correction."
         )
     return said
 
@@ -127,14 +131,18 @@ def _correlate(method: Method) -> list[str]:
 def _power(method: Method) -> list[str]:
     if method["source"] == "pilot":
         values = joined(f"{name} = {value:.3g}" for name, value in method["effects"].items())
-        truth = f"the variances of a pilot fit to {counted(method['pilot_nobs'], 'observation')} and the coefficients {values}"
+        truth = (
+            f"the variances of a pilot fit to {counted(method['pilot_nobs'], 'observation')} and the coefficients "
+            f"{values}"
+        )
     else:
         sizes = joined(f"{effect['size']:g} ms for {name}" for name, effect in method["effects"].items())
         values = ", ".join(f"{name} = {value}" for name, value in method["population"].items() if value is not None)
         truth = (f"effects of {sizes}" if sizes else "no effect on times") + f" and a population with {code(values)}"
     lost = f", with {100 * method['loss']:g}% of the observations lost at random" * bool(method["loss"])
     return [
-        f"We estimated power by fitting {code(method['formula'])} to {counted(method['simulations'], 'simulated experiment')} "
+        f"We estimated power by fitting {code(method['formula'])} to "
+        f"{counted(method['simulations'], 'simulated experiment')} "
         f"for each sample size (seed {method['seed']}){lost}, testing at α = {level(method['alpha'])}.",
         f"The simulations assumed {truth}.",
     ]
@@ -147,7 +155,8 @@ def _robustness(method: Method) -> list[str]:
     ]
     grid.append(f"transform ({', '.join(method['transforms'])})")
     return [
-        f"As a check of robustness {cite('steegen2016')}, we refitted {code(method['formula'])} for every combination of {joined(grid)}."
+        f"As a check of robustness {cite('steegen2016')}, we refitted {code(method['formula'])} for every combination "
+        f"of {joined(grid)}."
     ]
 
 

@@ -28,7 +28,10 @@ from psylm.reporting.text import counted, joined
 
 def _gain(row: Row, name: str = "gain") -> str:
     places = decimals(row["std_error"])
-    return f"{name} = {number(row['gain'], places)}, 95% CI {interval(row['conf_low'], row['conf_high'], places)}, {p_test(row)}"
+    return (
+        f"{name} = {number(row['gain'], places)}, 95% CI {interval(row['conf_low'], row['conf_high'], places)}, "
+        f"{p_test(row)}"
+    )
 
 
 def of_predictive_power(result: Any, wording: Wording) -> list[str]:
@@ -56,14 +59,16 @@ def of_scan(data: pd.DataFrame, wording: Wording) -> list[str]:
     found = ranked[ranked["p_adjusted"] < ALPHA]
     measure = quantity(method["response"], record_of(data), wording.labels).name
     said = [
-        f"Of {counted(len(ranked), 'unit')} of {method['activations']['model']}, {f'{len(found):,}' if len(found) else 'none'} "
+        f"Of {counted(len(ranked), 'unit')} of {method['activations']['model']}, "
+        f"{f'{len(found):,}' if len(found) else 'none'} "
         f"predicted {measure} significantly beyond the base model, {adjustment(method['correction'])}."
     ]
     for row in records(found.head(1)):
         said.append(f"The strongest was unit {row['unit']} of layer {row['layer']}, {apa(row)}.")
     if "confirmed" in data:
         said.append(
-            f"Of the {data['held_out_estimate'].count():,} leading units, {data['confirmed'].sum():,} held up on held-out data."
+            f"Of the {data['held_out_estimate'].count():,} leading units, {data['confirmed'].sum():,} held up on "
+            "held-out data."
         )
     return said
 
@@ -79,17 +84,20 @@ def of_encoding(result: Any, wording: Wording) -> list[str]:
         own = table[table["source"] == "model"]
         found = own[(own["p_adjusted"] < ALPHA) & (own["gain"] > 0)]
         said.append(
-            f"Of {counted(len(own), 'layer')} of {model}, {len(found) or 'none'} significantly improved the held-out prediction of {measure} over {over}."
+            f"Of {counted(len(own), 'layer')} of {model}, {len(found) or 'none'} significantly improved the held-out "
+            f"prediction of {measure} over {over}."
         )
         for row in records(found.nlargest(1, "gain")):
             said.append(
-                f"The largest gain was at layer {row['layer']}, {R_SQUARED} = {bounded(row['r_squared'], 3)}, {_gain(row)}."
+                f"The largest gain was at layer {row['layer']}, {R_SQUARED} = {bounded(row['r_squared'], 3)}, "
+                f"{_gain(row)}."
             )
     for control, own in result.comparisons.groupby("control", sort=False):
         signs = own["gain"][own["p_adjusted"] < ALPHA]
         better, worse = (int(count) or "none" for count in ((signs > 0).sum(), (signs < 0).sum()))
         said.append(
-            f"Against the control {wording.name(control)}, {better} of the layers did significantly better and {worse} worse."
+            f"Against the control {wording.name(control)}, {better} of the layers did significantly better and "
+            f"{worse} worse."
         )
     return said + [f"The noise ceiling was {bounded(result.ceiling, 3)}."] * bool(pd.notna(result.ceiling))
 
@@ -97,21 +105,23 @@ def of_encoding(result: Any, wording: Wording) -> list[str]:
 def of_erp(result: Any, wording: Wording) -> list[str]:
     said, method = [], result.method
     for row in chosen(significant_samples(result), wording):
-        name = crossed_label(row["term"], wording.labels)
+        name = crossed_label(row["term"], wording.labels, method["formula"])
         if method["adjust"] != "cluster":
             when = f", between {number(row['start'], 0)} and {number(row['stop'], 0)} ms" * bool(row["n_samples"])
             said.append(
-                f"For {name}, {row['n_samples']:,} of {counted(row['n_tested'], 'sample')} were significant ({adjustment(method['adjust'])}){when}."
+                f"For {name}, {row['n_samples']:,} of {counted(row['n_tested'], 'sample')} were significant "
+                f"({adjustment(method['adjust'])}){when}."
             )
             continue
         own = result.clusters[result.clusters["term"] == row["term"]]
         if not (own["p_value"] < ALPHA).any():
             least = f", smallest {p_clause(own['p_value'].min())}" if len(own) else ""
-            said.append(f"The cluster test found no significant effect of {name}{least}.")
+            said.append(f"No cluster for {name} was significant{least}.")
         for at, cluster in enumerate(records(own[own["p_value"] < ALPHA])):
             said += [f"The cluster test found an effect of {name}."] * (not at)
             said.append(
-                f"A {'positive' if cluster['peak_estimate'] > 0 else 'negative'} cluster, mass = {number(cluster['mass'], 1)}, "
+                f"A {'positive' if cluster['peak_estimate'] > 0 else 'negative'} cluster, mass = "
+                f"{number(cluster['mass'], 1)}, "
                 f"{p_clause(cluster['p_value'])}, extended from about {number(cluster['start'], 0)} to "
                 f"{number(cluster['stop'], 0)} ms over {counted(len(cluster['channels'].split(', ')), 'channel')}."
             )
@@ -133,7 +143,8 @@ def of_predicted_effects(result: Any, wording: Wording) -> list[str]:
     total = records(result.conversion)[-1]
     rate = size(total["estimate"], total["conf_low"], total["conf_high"], decimals(total["std_error"], 1))
     said = [
-        f"In the corpus, the estimated cost of one {method['unit']} of {wording.name(method['predictor'])}{', with spillover,' * bool(method['spillover'])} was {rate}."
+        f"In the corpus, the estimated cost of one {method['unit']} of "
+        f"{wording.name(method['predictor'])}{', with spillover,' * bool(method['spillover'])} was {rate}."
     ]
     for row in records(result.effects):
         parts = [
@@ -144,7 +155,8 @@ def of_predicted_effects(result: Any, wording: Wording) -> list[str]:
         if row["difference_low"] * row["difference_high"] > 0:
             gap = size(row["difference"], row["difference_low"], row["difference_high"])
             parts.append(
-                f"the observed one lay {'above' if row['difference'] > 0 else 'below'} the prediction (observed − predicted = {gap})"
+                f"the observed one lay {'above' if row['difference'] > 0 else 'below'} the prediction (observed − "
+                f"predicted = {gap})"
             )
         said.append(f"For {wording.name(row['construction'])} at {wording.name(row['region'])}, {'; '.join(parts)}.")
     return said
@@ -166,7 +178,8 @@ def of_correlations(result: Any, wording: Wording) -> list[str]:
             else "did not correlate significantly"
         )
         said.append(
-            f"Over {counted(row['n'], 'mean')}{given}, {human} {verb} with {wording.name(row['model'])}, {test(row, symbol)}."
+            f"Over {counted(row['n'], 'mean')}{given}, {human} {verb} with {wording.name(row['model'])}, "
+            f"{test(row, symbol)}."
         )
     for row in records(adjusted_if_different(result.comparisons)):
         verb = (
@@ -175,11 +188,13 @@ def of_correlations(result: Any, wording: Wording) -> list[str]:
             else "did not differ significantly from"
         )
         said.append(
-            f"The correlation with {wording.name(row['model'])} {verb} that with {wording.name(row['other'])}, {test(row, 'difference')}."
+            f"The correlation with {wording.name(row['model'])} {verb} that with {wording.name(row['other'])}, "
+            f"{test(row, 'difference')}."
         )
     if pd.notna(result.reliability):
         said.append(
-            f"The split-half reliability of the human means was {bounded(result.reliability)}, which puts the ceiling at {bounded(result.ceiling)}."
+            f"The split-half reliability of the human means was {bounded(result.reliability)}, which puts the ceiling "
+            f"at {bounded(result.ceiling)}."
         )
     return said
 
@@ -187,6 +202,7 @@ def of_correlations(result: Any, wording: Wording) -> list[str]:
 def of_power(data: pd.DataFrame, wording: Wording) -> list[str]:
     said = []
     for term, own in pd.DataFrame(chosen(data, wording)).groupby("term", sort=False):
+        name = crossed_label(str(term), wording.labels, method_of(data)["formula"])
         parts = (
             (
                 f"{bounded(row['power'])}, 95% CI {interval(row['conf_low'], row['conf_high'], form=bounded)},"
@@ -196,16 +212,14 @@ def of_power(data: pd.DataFrame, wording: Wording) -> list[str]:
             + f" with {row['subjects']:,} subjects and {row['items']:,} items"
             for row in records(own)
         )
-        said.append(
-            f"At α = {level(method_of(data)['alpha'])}, power for {crossed_label(str(term), wording.labels)} was {'; '.join(parts)}."
-        )
+        said.append(f"At α = {level(method_of(data)['alpha'])}, power for {name} was {'; '.join(parts)}.")
     return said
 
 
 def of_robustness(data: pd.DataFrame, wording: Wording) -> list[str]:
     unit, said = quantity(method_of(data)["response"], record_of(data), unit=wording.unit).unit, []
     for term, every in pd.DataFrame(chosen(data, wording)).groupby("term", sort=False):
-        name, own = crossed_label(str(term), wording.labels), every[every["converged"]]
+        name, own = crossed_label(str(term), wording.labels, method_of(data)["formula"]), every[every["converged"]]
         if own.empty:
             said.append(f"No model of {name} converged.")
             continue

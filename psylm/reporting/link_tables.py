@@ -34,7 +34,8 @@ def gains(result: Any, labels: Labels) -> Table:
     data, method = result.gains, result.method
     own = [value("in_sample", "In sample", "std_error"), *fields.estimates(0.95, "Held out", "gain"), *p_values(data)]
     notes = [
-        f"Gains are in nats per observation over {code(method['formula'])}, on {counted(method['nobs'], 'observation')}."
+        f"Gains are in nats per observation over {code(method['formula'])}, on "
+        f"{counted(method['nobs'], 'observation')}."
     ]
     notes.append(f"The one-sided {P} is from {counted(method['resamples'], 'permutation')}.")
     notes += [f"{P_ADJUSTED} is adjusted for all rows by the largest statistic."] * (own[-1].key == "p_adjusted")
@@ -103,7 +104,8 @@ def _profile(result: Any, data: pd.DataFrame, over: str, base: float, labels: La
         *p_values(data),
     ]
     notes = [
-        f"{R_SQUARED} is for held-out words' means. The gain is over {over} ({R_SQUARED} = {numbers.bounded(base, 3)}), with one-sided permutation tests."
+        f"{R_SQUARED} is for held-out words' means. The gain is over {over} ({R_SQUARED} = "
+        f"{numbers.bounded(base, 3)}), with one-sided permutation tests."
     ]
     if data["share_of_ceiling"].notna().any():
         own.append(value("share_of_ceiling", "Share of ceiling", form=numbers.bounded))
@@ -147,12 +149,15 @@ def significant_samples(result: Any) -> pd.DataFrame:
 def erp_effects(result: Any, labels: Labels) -> Table:
     method, extent = result.method, [count("start", "From (ms)"), count("stop", "To (ms)")]
     notes = [
-        f"{code(method['formula'])} at {counted(len(method['channels']), 'channel')} and {counted(method['n_times'], 'time')}."
+        f"{code(method['formula'])} at {counted(len(method['channels']), 'channel')} and "
+        f"{counted(method['n_times'], 'time')}."
     ]
     if method["adjust"] != "cluster":
         own = [count("n_samples", "Significant samples"), count("n_tested", "Of"), *extent]
         notes.append(f"Each term's {P}-values are {adjustment(method['adjust'])}.")
-        return lay_out(significant_samples(result), ["term"], own, "Effects on the ERP", notes, labels)
+        return lay_out(
+            significant_samples(result), ["term"], own, "Effects on the ERP", notes, labels, formula=method["formula"]
+        )
     data = result.clusters
     shown = data[(data["cluster"] <= 3) | (data["p_value"] < ALPHA)]
     own = [
@@ -167,7 +172,9 @@ def erp_effects(result: Any, labels: Labels) -> Table:
         if len(data)
         else "No cluster formed."
     )
-    return lay_out(data, ["term", "cluster"], own, "Clusters in the ERP", notes, labels, shown=shown)
+    return lay_out(
+        data, ["term", "cluster"], own, "Clusters in the ERP", notes, labels, shown=shown, formula=method["formula"]
+    )
 
 
 def _effects(result: Any, data: pd.DataFrame, keys: list[str], caption: str, labels: Labels) -> Table:
@@ -192,7 +199,10 @@ def _effects(result: Any, data: pd.DataFrame, keys: list[str], caption: str, lab
 def conversion(result: Any, labels: Labels) -> Table:
     method, data = result.method, result.conversion
     own = [*fields.estimates(method["level"]), *fields.tests(data)]
-    caption = f"{quantity(method['response'], result.provenance, labels).heading} per {method['unit']} of {renamed(method['predictor'], labels)}"
+    caption = (
+        f"{quantity(method['response'], result.provenance, labels).heading} per {method['unit']} of "
+        f"{renamed(method['predictor'], labels)}"
+    )
     return lay_out(data, ["term"], own, caption, [f"Model: {code(method['formula'])}."], labels)
 
 
@@ -204,7 +214,8 @@ def correlations(result: Any, labels: Labels) -> Table:
         *p_values(data),
     ]
     notes = [
-        f"{method['method'].capitalize()} correlations over {counted(len(result.items), 'mean')}, with bootstrap intervals."
+        f"{method['method'].capitalize()} correlations over {counted(len(result.items), 'mean')}, with bootstrap "
+        "intervals."
     ]
     notes += [f"Controlled for {joined(renamed(name, labels) for name in method['controls'])}."] * bool(
         method["controls"]
@@ -239,7 +250,8 @@ def power(data: pd.DataFrame, labels: Labels) -> Table:
     ]
     own += [count("n_fitted", "Fitted"), count("n_singular", "Singular"), count("n_failed", "Failed")]
     notes = [
-        f"{code(method['formula'])}, tested at α = {numbers.level(method['alpha'])}. The intervals show Monte Carlo error."
+        f"{code(method['formula'])}, tested at α = {numbers.level(method['alpha'])}. The intervals show Monte Carlo "
+        "error."
     ]
     shown = data.iloc[pd.factorize(data["term"])[0].argsort(kind="stable")]
     return lay_out(data, ["term", "items", "subjects"], own, "Power", notes, labels, shown=shown)

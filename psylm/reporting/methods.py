@@ -41,7 +41,8 @@ def design(record: Record, data: pd.DataFrame | None, labels: Labels) -> list[st
     simulated = data is not None and "simulated" in data and data["simulated"].isin([True]).any()
     if simulation := record.get("simulation"):
         said.append(
-            f"The data are simulated ({counted(simulation['subjects'], 'reader')}, seed {simulation['seed']}), not collected from people."
+            f"The data are simulated ({counted(simulation['subjects'], 'reader')}, seed {simulation['seed']}), not "
+            "collected from people."
         )
     elif simulated:
         said.append(f"The data are simulated; how was {NOT_RECORDED}.")
@@ -52,7 +53,8 @@ def design(record: Record, data: pd.DataFrame | None, labels: Labels) -> list[st
         said.append(f"Reading times were read from {runner} result files.")
     if data is not None and "subject" in data:
         said.append(
-            f"Before exclusions, the data held {counted(len(data), 'observation')} from {counted(data['subject'].nunique(), 'subject')}."
+            f"Before exclusions, the data held {counted(len(data), 'observation')} from "
+            f"{counted(data['subject'].nunique(), 'subject')}."
         )
     if data is not None:
         groups = data.groupby("experiment", sort=False, observed=True) if "experiment" in data else [("", data)]
@@ -63,7 +65,8 @@ def design(record: Record, data: pd.DataFrame | None, labels: Labels) -> list[st
                 said.append(f"The experiment {renamed(name, labels)} had {_factors(factors, labels)}.")
     if "lists" in (lists := record.get("columns", {}).get("list", {})):
         said.append(
-            f"The items were distributed over {counted(lists['lists'], 'list')} and ordered at random (seed {lists['seed']})."
+            f"The items were distributed over {counted(lists['lists'], 'list')} and ordered at random (seed "
+            f"{lists['seed']})."
         )
     return said
 
@@ -116,7 +119,10 @@ def _rule(entry: Record, record: Record, labels: Labels) -> str:
         case "sd":
             return f"values of {scaled} over {limit:g} {italic('SD')} from the mean{cells}"
         case "mad":
-            return f"values of {scaled} over {limit:g} scaled median absolute deviations from the median{cells} {cite('leys2013')}"
+            return (
+                f"values of {scaled} over {limit:g} scaled median absolute deviations from the median{cells} "
+                f"{cite('leys2013')}"
+            )
     return f"observations with {entry['label']}"
 
 
@@ -167,7 +173,8 @@ def language_model(made: Record, measure: str) -> list[str]:
         said.append(f"The context was limited (max_context = {made['max_context']}).")
     elif made.get("window") and made.get("min_context"):
         said.append(
-            f"Any text beyond {made['window']:,} tokens was read in windows, with at least {made['min_context']:,} tokens of context."
+            f"Any text beyond {made['window']:,} tokens was read in windows, with at least {made['min_context']:,} "
+            "tokens of context."
         )
     return said + ["A context that we supplied preceded each text."] * bool(made.get("context"))
 
@@ -201,7 +208,10 @@ def predictors(record: Record, columns: Sequence[str], labels: Labels) -> list[s
 
 
 def _amplitude(name: str, made: Record) -> str:
-    said = f"The {name} was the mean over {joined(made['channels'])} from {made['window'][0]:g} to {made['window'][1]:g} ms"
+    said = (
+        f"The {name} was the mean over {joined(made['channels'])} from {made['window'][0]:g} to {made['window'][1]:g} "
+        "ms"
+    )
     if made.get("baseline") and made.get("correction") == "subtract":
         said += f", less the mean from {made['baseline'][0]:g} to {made['baseline'][1]:g} ms".replace("-", "−")
     return f"{said}."
@@ -240,7 +250,11 @@ def model(fits: Mapping[str, Fit], labels: Labels) -> list[str]:
             steps = "; ".join(f"as {step.problem}, we {step.action}" for step in own.trail)
             said.append(f"{name} was simplified ({steps}), which left {code(own.model.random_structure)}.")
         said += cautions(own, name)
-        said += [note for note in own.model.notes if not region or "missing values" not in note]
+        said += [
+            re.sub("^Dropped", "We dropped", note)
+            for note in own.model.notes
+            if not region or "missing values" not in note
+        ]
     return said
 
 

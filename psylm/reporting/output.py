@@ -152,7 +152,7 @@ def to_latex(*results: Any, path: File = None, label: str | None = None, **optio
 
     Args:
         results: Results, tables from `tabulate`, or text from `describe`. Several fits share one table.
-        path: A file to write as well.
+        path: A file to write as well. It may also come last among the results: `to_latex(fit, "table.tex")`.
         label: For `\ref`. With several tables, it gets the endings -1, -2 and so on.
         **options: Those of `tabulate`.
 
@@ -164,6 +164,7 @@ def to_latex(*results: Any, path: File = None, label: str | None = None, **optio
         x & 1.000 & 0.071 & {[}0.696, 1.304{]} & 14.14 & 2 & .005 \\
         ...
     """
+    results, path = _with_path(results, path, ".tex")
     blocks = _blocks(results, options)
     count = sum(isinstance(block, Table) for block in blocks)
     marks = iter([f"{label}-{number + 1}" if label and count > 1 else label for number in range(count)])
@@ -172,6 +173,7 @@ def to_latex(*results: Any, path: File = None, label: str | None = None, **optio
 
 def to_markdown(*results: Any, path: File = None, **options: Any) -> str:
     """Pipe tables and text, as GitHub, Quarto and pandoc read them. The arguments are those of `to_latex`."""
+    results, path = _with_path(results, path, ".md")
     return _delivered(
         [b.markdown if isinstance(b, Text) else table.markdown(b) for b in _blocks(results, options)], path
     )
@@ -179,6 +181,7 @@ def to_markdown(*results: Any, path: File = None, **options: Any) -> str:
 
 def to_html(*results: Any, path: File = None, **options: Any) -> str:
     """An HTML fragment, with all text escaped; in a file, a whole page. The arguments are those of `to_latex`."""
+    results, path = _with_path(results, path, ".html")
     parts = [block.html if isinstance(block, Text) else table.html(block) for block in _blocks(results, options)]
     _delivered(['<!doctype html>\n<meta charset="utf-8">\n<title>Results</title>', *parts], path)
     return _delivered(parts, None)
@@ -187,11 +190,11 @@ def to_html(*results: Any, path: File = None, **options: Any) -> str:
 def to_docx(*results: Any, path: File = None, **options: Any) -> Path:
     """Write numbered APA tables, text and the text's references to a Word file, and return its path.
 
-    The arguments are those of `to_latex`, but the path may also come last: `to_docx(fit, "table.docx")`.
+    The arguments are those of `to_latex`: `to_docx(fit, "table.docx")`.
     """
     from psylm.reporting.word import write_document
 
-    results, path = _with_path(results, path, ".docx")
+    results, path = _needing_path(results, path, ".docx")
     write_document(_blocks(results, options), path)
     return path
 
@@ -201,14 +204,19 @@ def to_csv(*results: Any, path: File = None, **options: Any) -> Path:
 
     The arguments are those of `tabulate`, and the path may also come last: `to_csv(fit, "table.csv")`.
     """
-    results, path = _with_path(results, path, ".csv")
+    results, path = _needing_path(results, path, ".csv")
     write_table(tabulate(*results, **options).data, path)
     return path
 
 
-def _with_path(results: Sequence[Any], path: File, suffix: str) -> tuple[Sequence[Any], Path]:
-    if path is None and results and isinstance(results[-1], str | Path) and not isinstance(results[-1], Text):
-        *results, path = results
+def _with_path(results: Sequence[Any], path: File, suffix: str) -> tuple[Sequence[Any], File]:
+    last = results[-1] if results and path is None else None
+    named = isinstance(last, Path) or (type(last) is str and last.lower().endswith(suffix))
+    return (results[:-1], last) if named else (results, path)
+
+
+def _needing_path(results: Sequence[Any], path: File, suffix: str) -> tuple[Sequence[Any], Path]:
+    results, path = _with_path(results, path, suffix)
     if path is None or Path(path).suffix.lower() != suffix:
         raise PsylmError(f'Name the file to write, ending in {suffix}, as in path="table{suffix}".')
     return results, Path(path)

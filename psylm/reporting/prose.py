@@ -40,11 +40,12 @@ def describe(
     Examples:
         >>> data = pd.DataFrame({
         ...     "subject": [1, 1, 2, 2, 3, 3, 4, 4],
-        ...     "clauses": ["easy", "hard"] * 4,
+        ...     "clause": ["easy", "hard"] * 4,
         ...     "rt": [300, 350, 420, 450, 380, 440, 330, 350],
         ... })
-        >>> psylm.describe(psylm.lmer("rt ~ clauses + (1 | subject)", data))
-        Reading time was 40 ms longer for hard than for easy clauses, b = 40.00, SE = 9.13, t(3.0) = 4.38, p = .022.
+        >>> psylm.describe(psylm.lmer("rt ~ clause + (1 | subject)", data))
+        Reading time was 40 ms longer for the hard than for the easy level of clause,
+        b = 40.00, SE = 9.13, t(3) = 4.38, p = .022.
     """
     kind = kind_of(result)
     if kind == "frame" and {"word", "subject", "item"} & set(result):
@@ -102,15 +103,17 @@ def describe_methods(*sources: Any, labels: Labels = None) -> Text:
     for record, columns in used or [(record_of(table), list(map(str, table))) for table in tables]:
         made.append(" ".join(methods.predictors(record, columns, labels)))
     analyses = [" ".join(_analysis(result, labels)) for result in results]
-    paragraphs = [*collected, *made, *analyses, methods.software(fits)]
-    return Text("\n\n".join(filter(None, dict.fromkeys(paragraphs))))
+    paragraphs = list(dict.fromkeys([*collected, *made, *analyses, methods.software(fits)]))
+    kept = [own for own in paragraphs if own and not any(own in other for other in paragraphs if other != own)]
+    return Text("\n\n".join(kept))
 
 
 def _analysis(result: Any, labels: Labels) -> list[str]:
     kind, method, record = kind_of(result), method_of(result), record_of(result)
     if isinstance(result, RegionFits):
         across = [f"Each term's {P}-values were {adjustment(result.adjust)} across the regions."]
-        return methods.model(result.fits, labels) + across * (len(result.fits) > 1)
+        summed = ["The values of each region's words were summed."] * result.summed
+        return summed + methods.model(result.fits, labels) + across * (len(result.fits) > 1)
     if isinstance(result, Comparison):
         how = "likelihood-ratio tests" if result.table["p_value"].notna().any() else "AIC and BIC"
         said = [line for fit in result.fits for line in methods.model({"": fit}, labels)]

@@ -15,7 +15,7 @@ from psylm.reporting import numbers
 from psylm.reporting.effects import Effects, cautions
 from psylm.reporting.fields import Row, adjusted_if_different, keys_before, records
 from psylm.reporting.fit_tables import formula_of
-from psylm.reporting.frame_tables import MEAN, as_accuracy, margin_unit, mean_keys, scale_of
+from psylm.reporting.frame_tables import MEAN, as_accuracy, exclusion_totals, margin_unit, mean_keys, scale_of
 from psylm.reporting.kinds import NOT_RECORDED, SIMULATED, adjustment, method_of, notes_of, record_of
 from psylm.reporting.numbers import ALPHA, P, apa, interval, interval_name, p_of
 from psylm.reporting.text import counted, joined, sentence
@@ -128,14 +128,10 @@ def of_terms(data: pd.DataFrame, wording: Wording) -> list[str]:
     """The rows of `anova`, or of `coefs` without their fit."""
     keys, said = keys_before(data, "term"), []
     for row in chosen(data, wording):
-        name = crossed_label(row["term"], wording.labels)
-        subject = (
-            f"the coefficient of {name}"
-            if "estimate" in row
-            else f"the {name} interaction"
-            if " × " in name
-            else f"the term {name}"
-        )
+        name = crossed_label(row["term"], wording.labels, method_of(data).get("formula", ""))
+        found = p_of(row) < ALPHA and method_of(data).get("converged") is not False
+        kind = "coefficient" if "estimate" in row else "interaction" if " × " in name else "effect" if found else "test"
+        subject = f"the {kind} of {name.replace(' × ', ' and ') if kind == 'interaction' else name}"
         said.append(wording.opened(row, keys, _verdict(data, row, subject)))
     return said + _closing(data)
 
@@ -146,9 +142,10 @@ def of_contrasts(data: pd.DataFrame, wording: Wording) -> list[str]:
         name = " − ".join(map(wording.name, str(row["contrast"]).split(" − ")))
         claim = f"was {'positive' if row['estimate'] > 0 else 'negative'}"
         said.append(wording.opened(row, keys, _verdict(data, row, f"the contrast {name}", claim)))
+    scale = wording.unit or scale_of(data, wording.labels)
     return [
         *said,
-        f"The scale of the estimates is {wording.unit or scale_of(data, wording.labels) or NOT_RECORDED}.",
+        f"Estimates are in {scale}." if scale else f"The estimates' scale was {NOT_RECORDED}.",
         *_closing(data),
     ]
 
@@ -176,7 +173,8 @@ def of_marginal_means(data: pd.DataFrame, wording: Wording) -> list[str]:
 def of_bootstrap(data: pd.DataFrame, wording: Wording) -> list[str]:
     values = _estimates(data, "estimate", ["term"], method_of(data).get("level"), "", wording, 2)
     return [
-        f"With percentile intervals from {counted(data['n'].max(), 'parametric bootstrap refit')}, the estimates were {values}."
+        f"With percentile intervals from {counted(data['n'].max(), 'parametric bootstrap refit')}, the estimates were "
+        f"{values}."
     ]
 
 
@@ -191,12 +189,10 @@ def of_condition_means(data: pd.DataFrame, wording: Wording) -> list[str]:
 def of_exclusions(data: pd.DataFrame, wording: Wording) -> list[str]:
     if data.empty:
         return ["No exclusions are recorded."]
-    totals = data.groupby("rule", sort=False, observed=True)[["excluded", "total"]].sum()
-    total, lost = totals["total"].max(), totals["excluded"].sum()
-    parts = (
-        f"{count:,} ({100 * count / total:.2f}%) by the rule “{rule}”" for rule, count in totals["excluded"].items()
-    )
-    return [f"Of {counted(total, 'observation')}, {lost:,} ({100 * lost / total:.2f}%) were excluded: {joined(parts)}."]
+    *rules, whole = records(exclusion_totals(data))
+    parts = joined(f"{row['excluded']:,} ({row['percent']:.2f}%) by the rule “{row['rule']}”" for row in rules)
+    total = counted(whole["total"], "observation")
+    return [f"Of {total}, {whole['excluded']:,} ({whole['percent']:.2f}%) were excluded: {parts}."]
 
 
 def of_accuracy(data: pd.DataFrame, wording: Wording) -> list[str]:
@@ -207,7 +203,10 @@ def of_accuracy(data: pd.DataFrame, wording: Wording) -> list[str]:
         if not row["n"]:
             said.append(wording.opened(row, keys, clause + "could not be evaluated"))
             continue
-        clause += f"held in {row['n_correct']:,} of {counted(row['n'], 'item')}, accuracy = {numbers.bounded(row['accuracy'])}, "
+        clause += (
+            f"held in {row['n_correct']:,} of {counted(row['n'], 'item')}, accuracy = "
+            f"{numbers.bounded(row['accuracy'])}, "
+        )
         clause += f"{name} {interval(row['conf_low'], row['conf_high'], form=numbers.bounded)}, "
         clause += f"with a margin of {MEAN} = {numbers.number(row['margin'])} {unit}".rstrip()
         bounds = interval(row["margin_low"], row["margin_high"])

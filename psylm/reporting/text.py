@@ -26,6 +26,7 @@ _LATEX |= {"<": r"\ensuremath{<}", ">": r"\ensuremath{>}", "`": r"\textasciigrav
 # The default font encoding has no straight quote, and a row that starts with [ or * would be an argument of \\.
 _LATEX |= {'"': r"\UseTextSymbol{T1}{\textquotedbl}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX_TABLE = str.maketrans(_LATEX)
+_FORMULA_TABLE = str.maketrans(_LATEX | {"~": r"\ensuremath{\sim}", "+": r"+\allowbreak{}", ":": r":\allowbreak{}"})
 
 
 def italic(text: str) -> str:
@@ -72,10 +73,11 @@ def _cited(mark: str, text: str) -> list[str]:
 
 def runs(marked: str, spell_citations: bool = True) -> Iterator[tuple[str, str]]:
     """Each stretch of text with its mark, or "" for none."""
-    pieces = ["", *_RUN.split(marked)]
-    marks, texts = ["", *(mark for mark in pieces[2::3] for mark in (mark, ""))], [pieces[1]]
-    texts += [text for pair in zip(pieces[3::3], pieces[4::3], strict=True) for text in pair]
-    for mark, text in zip(marks, texts, strict=True):
+    pieces = _RUN.split(marked)
+    stretches = [("", pieces[0])]
+    for mark, text, after in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
+        stretches += [(mark, text), ("", after)]
+    for mark, text in stretches:
         if (keys := _cited(mark, text)) and spell_citations:
             yield "", references.in_parentheses(keys) if mark == CITE else references.in_text(keys[0])
         elif text:
@@ -102,13 +104,14 @@ def as_markdown(marked: str) -> str:
 
 
 def as_latex(marked: str, natbib: bool = False) -> str:
-    forms = {ITALIC: r"\textit{%s}", CODE: r"\texttt{%s}", SUB: r"\textsubscript{%s}"}
+    forms = {ITALIC: r"\textit{%s}", CODE: r"\textsf{%s}", SUB: r"\textsubscript{%s}"}
     pieces = []
     for mark, text in runs(marked, spell_citations=not natbib):
         if _cited(mark, text):
             pieces.append(rf"\cite{'p' if mark == CITE else 't'}{{{text}}}")
         else:
-            text = re.sub("-(?=-)", "-\0", text).translate(_LATEX_TABLE).replace("\0", "{}")  # -- is no dash
+            table = _FORMULA_TABLE if mark == CODE else _LATEX_TABLE
+            text = re.sub("-(?=-)", "-\0", text).translate(table).replace("\0", "{}")  # -- is no dash
             pieces.append(forms.get(mark, "%s") % text)
     return "".join(pieces)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import docx
+from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH as Align
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
@@ -26,6 +27,9 @@ def write_document(blocks: Sequence[Table | Text], path: str | Path) -> None:
     normal = document.styles["Normal"]
     normal.font.name, normal.font.size = "Times New Roman", Pt(12)
     normal.paragraph_format.space_after, normal.paragraph_format.line_spacing = Pt(0), 1
+    for size in SIZES:
+        style = document.styles.add_style(f"Table text {size}", WD_STYLE_TYPE.PARAGRAPH)
+        style.base_style, style.font.size = normal, Pt(size)
     numbers = itertools.count(1)
     for block in blocks:
         if isinstance(block, Table):
@@ -52,9 +56,10 @@ def _write(
     keep: bool = False,
     slant: bool = False,
 ) -> Any:
+    paragraph._p.style = f"Tabletext{size}" if size in SIZES else None  # by name, it is looked up for every cell
     for mark, text in runs(marked):
         font = paragraph.add_run(text).font
-        font.size, font.italic, font.subscript = Pt(size), (slant != (mark == ITALIC)) or None, mark == SUB or None
+        font.italic, font.subscript = (slant != (mark == ITALIC)) or None, mark == SUB or None
         if mark == CODE:
             font.name, font.size = "Courier New", Pt(size - 1)
     layout = paragraph.paragraph_format

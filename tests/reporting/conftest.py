@@ -1,0 +1,8 @@
+import pytest
+
+from tests.reporting import results
+
+
+@pytest.fixture(scope="session")
+def trials():
+    return results.trials()

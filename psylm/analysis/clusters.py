@@ -3,8 +3,8 @@
 A coefficient is a weighted sum of the rows, so it splits into one share for each subject, and again into one for each
 item. Under the null hypothesis a share is as likely to have either sign, so flipping whole maps of shares gives maps
 with the data's own smoothness (as Hemerik, Goeman & Finos 2020 flip scores). Flips of one grouping are blind to the
-variance that the other adds. A sample therefore counts with the least of its z scores, by the model and by each
-grouping, and a cluster gets the greatest of its p-values.
+variance that the other adds. A sample therefore counts with the least of its z scores (by the model, by each
+grouping, and by all at once), and a cluster gets the greatest of its p-values.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -61,8 +61,8 @@ def shares(
     responses: np.ndarray,
     coefficients: Sequence[int],
     groups: Sequence[tuple[np.ndarray, int]],
-) -> list[np.ndarray]:
-    """For each grouping (its codes and number of levels), coefficients × levels × responses.
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """For each grouping (its codes and number of levels), coefficients × levels × responses; and the joint z scores.
 
     A level's share holds its own random effects and noise, and its part of the estimate. The effects of groupings
     that cross it are taken out. All responses get the weights of one set of relative `covariances`.
@@ -87,16 +87,33 @@ def shares(
     # What the fixed part gains from one unit of a coefficient, when the other coefficients adapt.
     alone = blocks[-1] @ solved[~is_random] / (picks * solved).sum(axis=0)
 
-    result = []
-    for codes, levels in groups:
+    def centred(codes: np.ndarray, levels: int) -> tuple[np.ndarray, np.ndarray]:
+        """The shares less their parts of the estimate, and those parts as proportions."""
         crossing = np.repeat([*(not _nested(term.codes, codes) for term in model.random), True], sizes)
-        parts = []
-        for weight, unit, estimate in zip(weights.T, alone.T, estimates, strict=True):
-            summing = sparse.csr_array((weight, (codes, rows)), shape=(levels, len(rows)))
-            own = summing @ responses - (summing @ columns) @ (effects * crossing[:, None])
-            parts.append(own + np.outer(summing @ unit, estimate - own.sum(axis=0)))
-        result.append(np.array(parts, dtype=np.float32))
-    return result
+        sums = [sparse.csr_array((weight, (codes, rows)), shape=(levels, len(rows))) for weight in weights.T]
+        own = np.array([each @ responses - (each @ columns) @ (effects * crossing[:, None]) for each in sums])
+        parts = np.array([each @ unit for each, unit in zip(sums, alone.T, strict=True)])[:, :, None]
+        return own - parts * own.sum(axis=1, keepdims=True), parts
+
+    found = [centred(*group) for group in groups]
+    joint = np.full(estimates.shape, np.inf)
+    if len(groups) > 1:
+        cells = np.unique(np.ravel_multi_index(*zip(*groups, strict=True)), return_inverse=True)[1]
+        overlap = (centred(cells, cells.max() + 1)[0] ** 2).sum(axis=1)
+        joint = _joint_z(estimates, [own for own, _ in found], overlap)
+    return [(own + parts * estimates[:, None]).astype(np.float32) for own, parts in found], joint
+
+
+def _joint_z(estimates: np.ndarray, deviations: list[np.ndarray], overlap: np.ndarray) -> np.ndarray:
+    """Sizes of z by the multiway variance of Cameron, Gelbach and Miller (2011), with Satterthwaite's df.
+
+    This holds where the effect varies over subjects and over items although the formula has no slopes to say so.
+    """
+    df = np.array([own.shape[1] - 1 for own in deviations])[:, None, None]
+    variances = np.array([(own**2).sum(axis=1) for own in deviations]) * (df + 1) / df
+    total = np.maximum(variances.sum(axis=0) - (len(df) - 1) * overlap, variances.max(axis=0))
+    joint_df = np.maximum(ratio(total**2, (variances**2 / df).sum(axis=0)), df.min())
+    return z_scores(2 * special.stdtr(joint_df, -ratio(np.abs(estimates), np.sqrt(total))))
 
 
 @dataclass(frozen=True)
@@ -133,8 +150,7 @@ class _Flips:
 
     def __init__(self, shares: np.ndarray, threshold: float) -> None:
         self.levels = len(shares)
-        self.shares = ratio(shares, np.linalg.norm(shares, axis=0))
-        self.shares = np.nan_to_num(self.shares).astype(np.float32)
+        self.shares = shares / np.maximum(np.linalg.norm(shares, axis=0), np.float32(1e-30))
         self.sums = np.linspace(0, min(np.sqrt(self.levels), 30), 4000, endpoint=False)
         t = self.sums * np.sqrt((self.levels - 1) / (self.levels - self.sums**2))
         self.scores = z_scores(2 * special.stdtr(self.levels - 1, -t))
@@ -165,7 +181,7 @@ def cluster_test(
     """Each sample's cluster (from 1 by falling mass; 0 for none), and each cluster's signed mass and p-value.
 
     Args:
-        z: The model's signed z score at each sample.
+        z: The signed z score at each sample.
         shares: For each grouping, levels × samples.
         grid: The samples' neighbours.
         permutations: How many random flips of each grouping.

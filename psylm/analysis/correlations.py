@@ -12,7 +12,7 @@ from scipy import special
 
 from psylm.analysis.resampling import check_share, is_simulated, printed
 from psylm.errors import PsylmError, check_option, listing, whole_number
-from psylm.humans.responses import as_names, group_means, numbers, ratio
+from psylm.humans.responses import as_names, group_means, is_practice, numbers, ratio
 from psylm.mixed.inference import adjust_p_values
 from psylm.mixed.products import blas_threads
 from psylm.parallel import in_parallel, seeds
@@ -31,7 +31,7 @@ class Correlations:
     Attributes:
         correlations: A row for each `model`: `estimate`, `conf_low`, `conf_high`, `p_value`, `n`, and
             `share_of_ceiling`, which is |r| over the ceiling.
-        comparisons: A row for each `model` and `other`: the first one's r minus the second's as `estimate`, with
+        comparisons: A row for each `model` and `other`: the first one's |r| minus the second's as `estimate`, with
             `conf_low`, `conf_high`, `p_value` and Holm's `p_adjusted`.
         reliability: Of the human means, from split halves of the subjects; NaN without subjects.
         items: What was correlated: the keys, the human mean, the models and the controls.
@@ -67,7 +67,9 @@ class Correlations:
         if not np.isnan(self.reliability):
             heading.append(f"Split-half reliability {self.reliability:.3f}; ceiling {self.ceiling:.3f}")
         tables = {"Models": table.dropna(axis=1, how="all")}
-        return printed(heading, tables | ({"Differences": self.comparisons} if len(table) > 1 else {}), self.notes)
+        return printed(
+            heading, tables | ({"Differences in |r|": self.comparisons} if len(table) > 1 else {}), self.notes
+        )
 
 
 def correlate(
@@ -124,7 +126,7 @@ def correlate(
     if not keys and "subject" in data:
         raise PsylmError("The table has subjects but no item. Name the columns that identify an item, with by=.")
     values = np.column_stack([numbers(data, name, "correlate") for name in columns])
-    complete = ~np.isnan(values).any(axis=1) & data[as_names(by)].notna().all(axis=1).to_numpy()
+    complete = ~np.isnan(values).any(axis=1) & data[as_names(by)].notna().all(axis=1).to_numpy() & ~is_practice(data)
     rows, values = data[complete], values[complete]
     point = group_codes(rows, keys) if keys else np.arange(len(rows))
     blocks, block_keys = _blocks(rows, point, keys, block)
@@ -155,13 +157,15 @@ def correlate(
     table, comparisons = _tests(names, observed, samples, count, level)
     table = table.assign(n=len(means), share_of_ceiling=np.abs(observed) / (_ceiling(reliability) or np.nan))
     simulated = is_simulated(data)
+    varying = np.array(columns[1:])[~np.isclose(values, means[point]).all(axis=0)[1:]]
     notes = {
         "The data are simulated.": simulated,
-        f"Dropped {(~complete).sum():,} of {len(data):,} rows with missing values.": not complete.all(),
+        f"Dropped {(~complete).sum():,} of {len(data):,} rows as incomplete or practice.": not complete.all(),
+        f"{listing(varying)} varied within a point and was averaged; by= sets the points.": len(varying),
         "There is no ceiling, which needs several subjects' values for each point.": np.isnan(reliability),
         "The halves of the subjects do not agree, so the human means are mostly noise.": reliability < 0.1,
         f"With only {count} blocks to resample, the intervals are rough.": count < ENOUGH_BLOCKS,
-        "Differences are between signed correlations, and the signs differ.": observed.min() < 0 < observed.max(),
+        "The correlations differ in sign, and their sizes are compared.": observed.min() < 0 < observed.max(),
     }
     record = {
         **{"kind": "correlate", "human": human, "models": names, "controls": held, "method": method, "by": keys},
@@ -276,8 +280,9 @@ def _tests(
     table = pd.DataFrame([test(*pair) for pair in zip(z, z_samples.T, strict=True)], columns=TESTS)
     table = table.assign(estimate=observed, conf_low=np.tanh(table["conf_low"]), conf_high=np.tanh(table["conf_high"]))
     table.insert(0, "model", names)
+    sizes, drawn = np.abs(observed), samples * np.sign(observed)
     rows = [
-        (names[one], names[other], *test(observed[one] - observed[other], samples[:, one] - samples[:, other]))
+        (names[one], names[other], *test(sizes[one] - sizes[other], drawn[:, one] - drawn[:, other]))
         for one, other in itertools.combinations(range(len(names)), 2)
     ]
     comparisons = pd.DataFrame(rows, columns=["model", "other", *TESTS])

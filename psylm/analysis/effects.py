@@ -13,7 +13,7 @@ from psylm.analysis.conversion import check_same_scale, fit_conversion, lagged, 
 from psylm.analysis.observed import CELL, Pair, item_names, observed_effects, with_interval
 from psylm.analysis.resampling import check_share, is_simulated, printed
 from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
-from psylm.humans.responses import as_names, factor_columns, numbers
+from psylm.humans.responses import as_names, factor_columns, is_practice, numbers
 from psylm.mixed.fit import Fit
 from psylm.mixed.inference import wald_tests
 from psylm.tables.aggregation import MAX_SPILLOVER, by_region
@@ -119,6 +119,9 @@ def predict_effects(
     pairs = _constructions(words, constructions)
     chosen = as_names(regions) or _critical(words, record)
 
+    corpus = corpus[~is_practice(corpus)]
+    if "condition" in corpus and key_text(corpus["condition"]).isin(np.ravel([*pairs.values()])).any():
+        notes.append("The corpus has the conditions that are predicted. Learn the rates from other sentences.")
     slopes, columns = lagged(predictor, spillover), [column for name in used for column in lagged(name, spillover)]
     others = [column for name in held for column in lagged(name, spillover)]
     fit = fit_conversion(with_lags(corpus, [predictor, *held], spillover), response, slopes, others)

@@ -13,7 +13,7 @@ from scipy import special
 from psylm.analysis.clusters import Grid, cluster_test, groupings, shares, z_scores
 from psylm.analysis.models import _check_items
 from psylm.analysis.resampling import check_share, chosen_terms, is_simulated, printed
-from psylm.analysis.waveforms import Waveforms, gather, neighbours
+from psylm.analysis.waveforms import Waveforms, gather, labels, neighbours, selected
 from psylm.errors import PsylmError, check_option, import_extra, listing, suggestion, whole_number
 from psylm.humans.erp import Window
 from psylm.humans.recordings import MICROVOLTS, Unit, recordings
@@ -104,6 +104,7 @@ def regress_erp(
     events: pd.DataFrame | None = None,
     columns: Mapping[str, str] | None = None,
     unit: Unit | None = None,
+    where: Mapping[str, Any] | None = None,
     channels: str | Iterable[str] | None = None,
     window: Window | None = None,
     baseline: Window | None = None,
@@ -128,6 +129,7 @@ def regress_erp(
         events: The keys of each event, for epochs without metadata.
         columns: Maps psylm's names to the source's.
         unit: That of the source's numbers.
+        where: The epochs to fit, by a value or a list of values for each column, as in `{"region": "verb"}`.
         channels: The channels to fit; by default all EEG channels.
         window: The first and last time to fit, in ms; by default the whole epoch.
         baseline: A window in ms. Each channel's mean there is subtracted or, if the formula has the term `baseline`,
@@ -158,6 +160,7 @@ def regress_erp(
     permutations, seed = whole_number("permutations", permutations, 20), whole_number("seed", seed, 0)
     parsed = parse_formula(re.sub(r"^\s*~", "eeg ~", formula) if isinstance(formula, str) else formula)
     waves = gather(recordings(source, columns=columns, unit=unit), channels, window, baseline, events, words)
+    waves = selected(waves, where)
     covariate = baseline is not None and BASELINE in parsed.columns
     table = _with_placeholders(parsed, waves, covariate)
     model = specify(parsed, table, "gaussian", contrasts, MEMORY_LIMIT)
@@ -167,7 +170,7 @@ def regress_erp(
     notes, groups, settings = [*model.notes, *waves.notes], {}, {}
     if adjust == "cluster":
         adjacent, origin = neighbours(waves, adjacency)
-        groups, remarks = groupings(model, _labels(table[model.used]))
+        groups, remarks = groupings(model, _subjects_and_items(table[model.used]))
         notes += remarks
         settings = {"threshold": threshold, "permutations": permutations, "seed": seed, "adjacency": origin}
     job = _Job(
@@ -185,7 +188,8 @@ def regress_erp(
         if adjust != "cluster":
             coefs.loc[rows, "p_adjusted"] = adjust_p_values(own["p_value"].to_numpy(), adjust)
             continue
-        z = np.sign(own["estimate"].to_numpy()) * z_scores(own["p_value"].to_numpy())
+        joint = np.concatenate([fit.joint[number] for fit in fits])
+        z = np.sign(own["estimate"].to_numpy()) * np.minimum(z_scores(own["p_value"].to_numpy()), joint)
         parts = [np.hstack([fit.shares[group][number] for fit in fits]) for group in range(len(groups))]
         grid = Grid.of(adjacent, len(waves.times), threshold)
         cluster, masses, p_values = cluster_test(z, parts, grid, permutations, seed, n_jobs)
@@ -199,6 +203,7 @@ def regress_erp(
         **{"channels": waves.channels, "window": waves.times[[0, -1]].tolist(), "n_times": len(waves.times)},
         "baseline": None if baseline is None else [float(time) for time in baseline],
         "baseline_correction": "none" if baseline is None else "covariate" if covariate else "subtract",
+        "where": {str(name): labels(values) for name, values in (where or {}).items()},
         "already_corrected": waves.corrected,
     }
     simulated = is_simulated(table)
@@ -224,7 +229,7 @@ def _with_placeholders(formula: Formula, waves: Waveforms, covariate: bool) -> p
     return table
 
 
-def _labels(table: pd.DataFrame) -> dict[str, np.ndarray]:
+def _subjects_and_items(table: pd.DataFrame) -> dict[str, np.ndarray]:
     keys = {"subject": ["subject"], "item": [key for key in ("experiment", "item") if key in table]}
     return {name: group_codes(table, own) for name, own in keys.items() if name in table}
 
@@ -239,11 +244,12 @@ class _Job(NamedTuple):
 
 
 class _Channel(NamedTuple):
-    """One channel's fits over time, and for each grouping the shares of the tested coefficients."""
+    """One channel's fits over time, and what `shares` gives for the tested coefficients."""
 
     batch: Batch
     nobs: np.ndarray
     shares: list[np.ndarray]
+    joint: np.ndarray
 
 
 def _fit_channels(job: _Job, channels: Sequence[tuple[np.ndarray, np.ndarray]]) -> Iterator[_Channel]:
@@ -257,7 +263,9 @@ def _fit_channel(job: _Job, values: np.ndarray, baselines: np.ndarray) -> _Chann
     values = values - (own if job.contrasts is None else 0 * own)
     present, times = ~np.isnan(values), values.shape[1]
     parts = [np.zeros((len(job.tested), codes.max() + 1, times), np.float32) for codes in job.groups]
-    result = _Channel(Batch.blank(job.model, times, "flat"), present.sum(axis=0), parts)
+    result = _Channel(
+        Batch.blank(job.model, times, "flat"), present.sum(axis=0), parts, np.zeros((len(job.tested), times))
+    )
     result.batch.status[result.nobs == 0] = "missing"
     varies = np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0) > FLAT
     gaps = pd.factorize(np.array([column.tobytes() for column in np.packbits(present.T, axis=1)], dtype=object))[0]
@@ -276,7 +284,8 @@ def _fit_channel(job: _Job, values: np.ndarray, baselines: np.ndarray) -> _Chann
         if job.groups and batch.fitted.any():
             typical = [stack[batch.fitted].mean(axis=0) for stack in batch.covariances]
             groups = [(codes[keep], codes.max() + 1) for codes in job.groups]
-            for whole, part in zip(parts, shares(model, typical, responses, job.tested, groups), strict=True):
+            found, result.joint[:, at] = shares(model, typical, responses, job.tested, groups)
+            for whole, part in zip(parts, found, strict=True):
                 whole[:, :, at] = part * batch.fitted
     return result
 

@@ -1,7 +1,7 @@
 """All subjects' epochs as one array, and which of its channels are neighbours."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,8 @@ import pandas as pd
 from psylm.errors import PsylmError, import_extra, listing, suggestion
 from psylm.humans.erp import NEGLIGIBLE, Window, _samples, _with_events, _with_words
 from psylm.humans.recordings import Recording
-from psylm.humans.responses import as_names
-from psylm.tables.words import with_columns
+from psylm.humans.responses import as_names, is_practice
+from psylm.tables.words import key_text, label_text, require_columns, with_columns
 
 MOST_VALUES = 500_000_000
 FEWEST_TO_TRIANGULATE = 4
@@ -113,6 +113,38 @@ def _described(table: pd.DataFrame, events: pd.DataFrame | None, words: pd.DataF
     elif "event" in table and "condition" not in table and "item" not in table:
         table = with_columns(table, {"condition": table["event"]})
     return table if words is None else _with_words(table, words)
+
+
+def labels(values: Any) -> list[str]:
+    """One value or several, as the text by which they are compared."""
+    return [label_text(value) for value in (values if pd.api.types.is_list_like(values) else [values])]
+
+
+def selected(waves: Waveforms, where: Mapping[str, Any] | None) -> Waveforms:
+    """The epochs that have these values, without those that are marked as excluded or as practice."""
+    if not isinstance(where, Mapping | None):
+        raise PsylmError(f'where maps columns to their values, as in {{"region": "verb"}}; it is not {where!r}.')
+    epochs, keep = waves.epochs, np.ones(len(waves.epochs), dtype=bool)
+    require_columns(epochs, where or (), "where=")
+    for name, values in (where or {}).items():
+        column = key_text(epochs[name])
+        for value in set(labels(values)) - set(column):
+            raise PsylmError(f"No epoch has {name} = {value!r}. {suggestion(value, column.unique())}")
+        keep &= column.isin(labels(values)).to_numpy()
+    aside = is_practice(epochs) & ("experiment" not in (where or {}))
+    if "excluded" in epochs:
+        aside = aside | ~key_text(epochs["excluded"]).str.lower().isin(["", "false", "0"]).to_numpy()
+    notes = [f"Left out {(aside & keep).sum():,} excluded or practice epochs."] if (aside & keep).any() else []
+    if (keep := keep & ~aside).all():
+        return waves
+    if not keep.any():
+        raise PsylmError("No epoch is left: none has all the values in where=, or all are excluded or practice.")
+    kept = {
+        "epochs": epochs[keep],
+        "values": [own[keep] for own in waves.values],
+        "baselines": waves.baselines[:, keep],
+    }
+    return replace(waves, **kept, notes=waves.notes + notes)
 
 
 def neighbours(waves: Waveforms, stated: Mapping[str, Iterable[str]] | None) -> tuple[np.ndarray, str]:

@@ -1,0 +1,23 @@
+import os
+
+import pandas as pd
+
+import psylm
+from psylm.parallel import in_parallel
+from tests.analysis.test_erp_regression import averages
+from tests.clusters import dask_cluster
+
+
+def results():
+    curve = psylm.power("rt ~ extraction + (1 | subject)", "relative_clauses", items=4, subjects=8, simulations=60)
+    erp = psylm.regress_erp("eeg ~ condition + (1 | subject)", averages(), permutations=250)
+    items = pd.DataFrame({"human": [3, 1, 4, 1, 5, 9, 2, 6], "model": [2, 7, 1, 8, 2, 8, 1, 9]})
+    return curve, erp.coefs, psylm.correlate(items, "human", "model", resamples=250).correlations
+
+
+def test_the_same_calls_give_the_same_numbers_on_a_dask_cluster():
+    with dask_cluster():
+        assert os.getpid() not in in_parallel(lambda tasks: [os.getpid()], range(4), "Asking")
+        remote = results()
+    for there, here in zip(remote, results(), strict=True):
+        pd.testing.assert_frame_equal(there, here, check_exact=True)

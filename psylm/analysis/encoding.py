@@ -133,8 +133,7 @@ def encode(
     )
     rows, used, notes = corpus.complete_rows(data, [*columns, *further], "encode")
     for name in further:
-        if not np.isfinite(numbers(rows, name, "encode")).all():
-            raise PsylmError(f"{name} is infinite in some rows. Correct or exclude those values.")
+        numbers(rows, name, "encode")
     rows, places = corpus.with_words(rows, activations, "encode")
     words = pd.factorize(places)[0]
     firsts = first_rows(words)

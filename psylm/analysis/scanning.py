@@ -11,11 +11,11 @@ import pandas as pd
 from psylm.analysis import corpus
 from psylm.analysis.models import lmer
 from psylm.analysis.resampling import check_share
+from psylm.analysis.search import Search
 from psylm.analysis.splits import Split
 from psylm.errors import PsylmError, check_option, whole_number
 from psylm.mixed.fit import Fit
 from psylm.mixed.formula import parse_formula
-from psylm.mixed.inference import adjust_p_values
 from psylm.mixed.products import LARGE, blas_threads, times
 from psylm.mixed.screening import Screen
 from psylm.parallel import in_parallel, seeds
@@ -27,6 +27,7 @@ NUMBERS_AT_ONCE = 1 << 22
 MOST_NULL_SCORES = 1 << 29  # words × resamples, in float64: 4 GiB
 RESAMPLES_TO_A_DRAW = 50
 ALPHA = 0.05
+NOTABLE_INFLATION = 1.2
 UNIT = "psylm.unit"
 
 
@@ -53,7 +54,8 @@ def scan_units(
         data: A word table of single trials, or of means for each word.
         activations: From `psylm.activations`. They are matched to the rows by key.
         correction: "max" controls the chance of any false finding, by the largest statistic (Westfall & Young 1993)
-            under sign flips by text. "fdr" is Benjamini and Hochberg's (1995), on the model's own p-values.
+            under sign flips by text. "fdr" controls the share of false findings (Benjamini & Hochberg 1995), with each
+            statistic's variance checked by the same flips.
         resamples: The number of sign flips.
         refit: How many leaders to refit.
         confirm: A share of the texts, such as 0.5, to keep out of the scan. The leaders are then tested on those.
@@ -79,25 +81,30 @@ def scan_units(
     if confirm is not None:
         check_share("confirm, the share of texts to hold out,", confirm)
         whole_number("With confirm, refit", refit, 1)
-    rows, used, notes = corpus.complete_rows(data, parse_formula(formula).columns, "scan_units")
+    columns = parse_formula(formula).columns
+    rows, used, notes = corpus.complete_rows(data, columns, "scan_units")
     rows, places = corpus.with_words(rows, activations, "scan_units")
     split, held = Split.of(data, used), np.zeros(len(rows), dtype=bool)
     if confirm:
         order, total = split.order(seed)
         held = order >= np.clip(round(total * (1 - confirm)), 1, total - 1)
 
-    def part(chosen: np.ndarray) -> _Scan:
-        return _Scan.of(formula, rows[chosen], activations, places[chosen], split.take(chosen))
+    # Resampling draws numbers row by row, and the table's order must not matter.
+    ordered = rows.reset_index(drop=True).sort_values(list(dict.fromkeys(["word_id", *columns]))).index.to_numpy()
+
+    def part(mask: np.ndarray) -> _Scan:
+        chosen = ordered[mask[ordered]]
+        return _Scan.of(formula, rows.iloc[chosen], activations, places[chosen], split.take(chosen))
 
     scan = part(~held)
-    tests, threshold = scan.screen(None, correction, resamples, seed, n_jobs)
+    tests, resampled = scan.screen(None, correction, resamples, seed, n_jobs)
     leaders = tests["statistic"].abs().dropna().nlargest(refit).index.to_numpy()
     exact = scan.refit(leaders, n_jobs)
     tests.update(exact)
     table = pd.concat([activations.units.reset_index(drop=True), tests], axis=1)
     table["refitted"] = table.index.isin(exact.index)
 
-    notes += scan.notes(correction)
+    notes += scan.notes(resampled["inflation"])
     if untested := int(table["estimate"].isna().sum()):
         notes.append(f"{untested:,} of the units are constant or already in the model, and were not tested.")
     if len(exact) < len(leaders):
@@ -105,7 +112,7 @@ def scan_units(
     method = {
         **{"kind": "scan_units", **corpus.describe_rows(scan.fit, scan.rows), "added": scan.added},
         **{"activations": activations.record, "n_units": len(table) - untested, "correction": correction},
-        **{"resamples": resamples if correction == "max" else None, "threshold": threshold, "refit": len(exact)},
+        **{"resamples": resamples, **resampled, "refit": len(exact)},
         **{**scan.split.record(), "held_out": split.record()["held_out"], "confirm": confirm, "seed": seed},
     }
     if confirm and len(leaders):
@@ -140,31 +147,31 @@ class _Scan:
 
     def screen(
         self, units: np.ndarray | None, correction: str, resamples: int, seed: int, n_jobs: int | None
-    ) -> tuple[pd.DataFrame, float | None]:
-        """The tests of some units or of all, and the |t| that the family-wise test must exceed."""
+    ) -> tuple[pd.DataFrame, dict[str, Any]]:
+        """The tests of some units or of all, and what the resampling showed."""
         cells, words = pd.factorize(self.places, sort=True)
         screen = Screen(self.fit.model, self.fit.estimates, cells)
-        null = self._null_scores(screen, resamples, seed, n_jobs) if correction == "max" else np.empty((0, len(words)))
-
+        null, search, parts = self._null_scores(screen, resamples, seed, n_jobs), Search(resamples), []
         count = len(self.activations.units if units is None else units)
-        step = max(NUMBERS_AT_ONCE // max(len(words), screen.design.n_effects, len(null)), 1)
-        parts, largest = [], np.zeros(len(null))
+        step = max(NUMBERS_AT_ONCE // max(len(words), screen.design.n_effects, resamples), 1)
         with progress("Screening units", count) as advance, blas_threads(LARGE):
             for span in (slice(start, start + step) for start in range(0, count, step)):
                 values = corpus.read_units(self.activations, words, span if units is None else units[span])
                 tests, scaled = screen.test(values)
-                parts.append(pd.DataFrame(tests).assign(p_adjusted=np.abs(screen.scores @ scaled)))
-                largest = np.maximum(largest, np.abs(times(null, scaled)).max(axis=1))
+                parts.append(pd.DataFrame(tests))
+                search.add(screen.scores @ scaled, times(scaled.T, null.T))
                 advance(values.shape[1])
-        table = pd.concat(parts, ignore_index=True)
-        if correction == "fdr":
-            return table.assign(p_adjusted=adjust_p_values(table["p_value"].to_numpy(), "fdr")), None
 
-        largest.sort()
-        beyond = resamples - np.searchsorted(largest, table["p_adjusted"] * (1 - 1e-9))
-        table["p_adjusted"] = np.where(table["estimate"].isna(), np.nan, (beyond + 1) / (resamples + 1))
-        score, df = largest[-int(ALPHA * (resamples + 1))], screen.point.df
-        return table, float(score * np.sqrt((df - 1) / (df - score**2))) if score**2 < df else None
+        table, df = pd.concat(parts, ignore_index=True), screen.point.df
+        tested = table["estimate"].notna()
+        if correction == "fdr":
+            adjusted, threshold = search.false_discovery(table["p_value"].to_numpy()), None
+        else:
+            adjusted, score = search.family_wise(ALPHA)
+            threshold = float(score * np.sqrt((df - 1) / (df - score**2))) if score**2 < df else None
+        inflation = float(np.median(search.variances[tested])) if tested.any() else 1.0
+        table["p_adjusted"] = np.where(tested, adjusted, np.nan)
+        return table, {"threshold": threshold, "inflation": inflation}
 
     def _null_scores(self, screen: Screen, resamples: int, seed: int, n_jobs: int | None) -> np.ndarray:
         if resamples * len(screen.scores) > MOST_NULL_SCORES:
@@ -185,15 +192,19 @@ class _Scan:
         tests = in_parallel(partial(_refit, self.fit.formula, rows, cells), columns, "Refitting", n_jobs=n_jobs)
         return pd.DataFrame(tests, units).dropna(how="all")
 
-    def notes(self, correction: str) -> list[str]:
-        notes = [
-            f"Added {' and '.join(self.added)}: a unit is constant within a word token and similar within a word type."
-        ] * bool(self.added)
-        notes += self.fit.notes + [self.split.note()] * (correction == "max")
+    def notes(self, inflation: float) -> list[str]:
+        notes = [*self.fit.notes, self.split.note()]
+        if self.added:
+            reason = "a unit is constant within a word token and similar within a word type"
+            notes.insert(0, f"Added {' and '.join(self.added)}: {reason}.")
         if len(np.unique(self.places)) == len(self.rows):
             notes.append(corpus.NO_READERS)
-        unprotected = self.split.cuts_texts or correction == "fdr"
-        if unprotected and self.split.n_texts > 1 and "item" not in self.fit.model.formula.columns:
+        if inflation > NOTABLE_INFLATION:
+            notes.append(
+                f"Resampled statistics have {inflation:.1f} times the variance that the model expects, as when "
+                "neighbouring words are alike. p_adjusted allows for that; p_value and the intervals do not."
+            )
+        if self.split.cuts_texts and self.split.n_texts > 1 and "item" not in self.fit.model.formula.columns:
             notes.append(
                 "The model has no term for the texts, so a unit that only tells them apart can seem significant. "
                 "If they differ in the response, add (1 | item)."

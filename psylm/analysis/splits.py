@@ -14,7 +14,7 @@ from psylm.tables.words import first_rows, group_codes, key_text, text_keys
 
 ENOUGH_TEXTS = 20
 TEXTS_FOR_FOLDS = 5
-WANTED_BLOCKS = 50
+SENTENCES_TO_A_BLOCK, MOST_BLOCKS = 15, 50  # blocks must be long to be independent, and many to give power
 LONGEST_SENTENCE, STRETCH = 100, 20  # in words; unpunctuated text, such as a transcript, is cut into stretches
 FEWEST_BLOCKS = 8  # with fewer, hardly any pattern of signs is rare enough to be significant
 
@@ -54,8 +54,9 @@ class Split:
         """Each row's block: its text or, with few texts, a run of its sentences."""
         blocks = self.texts
         if self.n_texts < ENOUGH_TEXTS:
-            runs = -(-WANTED_BLOCKS // self.n_texts)
             ranks = pd.Series(self.sentences).groupby(self.texts).rank(method="dense").astype(int)
+            wanted = np.clip(ranks.groupby(self.texts).max().sum() // SENTENCES_TO_A_BLOCK, ENOUGH_TEXTS, MOST_BLOCKS)
+            runs = -(-wanted // self.n_texts)
             within = (ranks - 1) * runs // ranks.groupby(self.texts).transform("max")
             blocks = _ranks(self.texts * runs + within.to_numpy())
         if blocks.max() + 1 < FEWEST_BLOCKS:

@@ -1,17 +1,18 @@
 """Single trials reduced to one value for each word, by what is learnt from the training texts alone."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
 from psylm.analysis import corpus
+from psylm.errors import PsylmError
 from psylm.humans.responses import group_means
 from psylm.mixed.density import response_values
-from psylm.mixed.estimates import Estimates
+from psylm.mixed.expressions import Evaluator
 from psylm.mixed.model import Model
-from psylm.mixed.prediction import Rows, conditional_effects
+from psylm.mixed.prediction import Rows, conditional_effects, encode
 from psylm.tables.words import first_rows
 
 
@@ -42,7 +43,7 @@ class Targets:
         def varies(values: np.ndarray) -> np.ndarray:
             return ~np.isclose(values, values[firsts][words], rtol=1e-9, atol=1e-9 * np.abs(values).max(0)).all(axis=0)
 
-        new, fixed = Rows.new(model, estimates, rows, random=True), _fixed_columns(model, estimates, rows)
+        new, fixed = Rows.new(model, estimates, rows, random=True), _fixed_columns(model, rows)
         of_words = ~varies(fixed)
         effects = new.fitted_effects(conditional_effects(model, estimates))
         of_readers = [effect * varies(term.codes) for effect, term in zip(effects, new.random, strict=True)]
@@ -51,6 +52,8 @@ class Targets:
             - new.linear(of_readers)
             + fixed[:, of_words] @ estimates.coefficients[of_words]
         )
+        if np.isnan(left).any():
+            raise PsylmError(f"The fit cannot predict the row at index {rows.index[np.isnan(left).argmax()]}.")
         means = group_means(left, words)
         noise = np.bincount(words, (left - means[words]) ** 2) / np.where(counts > 1, counts * (counts - 1), np.nan)
 
@@ -60,10 +63,12 @@ class Targets:
         return cls(means, noise, covariates, (baseline.shape[1], covariates.shape[1]))
 
 
-def _fixed_columns(model: Model, estimates: Estimates, rows: pd.DataFrame) -> np.ndarray:
-    """X for other rows: the predictions of a fit whose coefficients are the identity matrix."""
-    model = replace(model, formula=replace(model.formula, offsets=()))
-    return Rows.new(model, replace(estimates, coefficients=np.eye(len(model.names))), rows, random=False).fixed_part
+def _fixed_columns(model: Model, rows: pd.DataFrame) -> np.ndarray:
+    """X for other rows, coded and scaled as in the model."""
+    variables = [model.formula.variables[label] for label in model.formula.predictors]
+    evaluate = Evaluator(rows, model.formula.columns, model.states)
+    values = encode(model, variables, evaluate, np.ones(len(rows), dtype=bool))
+    return model.layout.matrix(values, len(rows))[:, model.rank.kept]
 
 
 def _extended(basis: np.ndarray, columns: np.ndarray, train: np.ndarray) -> np.ndarray:

@@ -12,8 +12,6 @@ from markupsafe import Markup
 from psylm.reporting.table import Table, html
 from psylm.reporting.text import Text
 
-LONGEST_OPEN = 40  # rows; a longer table is folded away
-
 
 class Picture(NamedTuple):
     """A figure as SVG, with its caption and note."""
@@ -23,14 +21,14 @@ class Picture(NamedTuple):
     note: str = ""
 
 
-class Listing(NamedTuple):
-    """Text to show as typed, folded away under a caption."""
+class Folded(NamedTuple):
+    """A long table, or text to show as typed, folded away under a summary."""
 
-    caption: str
-    text: str
+    summary: str
+    content: Table | str
 
 
-Block = str | Text | Table | Picture | Listing | list[str]
+Block = str | Text | Table | Picture | Folded | list[str]
 """A plain string is paragraphs, and a list is a bulleted one."""
 
 
@@ -61,5 +59,4 @@ def render_report(title: str, opening: str, sections: Sequence[Section], *, simu
         figures=itertools.count(1).__next__,
         numbered=lambda table: Markup(html(replace(table, caption=f"Table {next(tables)}. {table.caption}"))),
         embedded=lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg).decode(),
-        longest_open=LONGEST_OPEN,
     )

@@ -1,5 +1,6 @@
 """Carrying out a study's analyses and figures."""
 
+from inspect import signature
 from typing import Any
 
 import pandas as pd
@@ -13,16 +14,17 @@ from psylm.study.keys import Table
 from psylm.study.kinds import STIMULI, Kind, Step
 from psylm.study.preparation import Tables
 from psylm.study.selection import select
-from psylm.tables.words import key_text
+from psylm.tables.words import key_text, provenance
 
 Results = dict[str, Any]
+CONTEXTUAL = ("layers", "pooling", "when", "context", "max_context")
 NEEDS_ONE_FIT = ("marginal_means", "contrast", "bootstrap", "residuals")
 
 
 def arguments(step: Step, kind: Kind, tables: Tables) -> Table:
     """A step's options, with tables for their selections, files for their names, and the study's shared settings."""
     study, inputs = tables.study, tables.inputs
-    given = ({"seed": study.seed} if "seed" in kind.keys else {}) | step.options
+    given: Table = ({"seed": study.seed} if "seed" in kind.keys else {}) | step.options
     if "labels" in kind.keys:
         given["labels"] = study.sections["labels"] | given.get("labels", {})
     if step.kind == "regress_erp":
@@ -55,16 +57,16 @@ def perform(step: Step, kind: Kind, tables: Tables, results: Results, **changes:
         region = given.pop("region", None) if "fit" in kind.results else None
         if step.kind == "compare":
             return kind.function(*(results[name] for name in given.pop("fits")), **given)
-        if step.kind == "robustness":
+        if kind.name == "robustness":
             return _robustness(given, region, tables, results)
-        if "activations" in given:  # of whole texts, whichever of their words the analysis keeps
-            given["activations"] = psylm.activations(tables.texts(step.options.get("data", {})), **given["activations"])
+        if "activations" in given:
+            given |= _activations(given, tables.texts(step.options.get("data", {})))
         for name, parameter in kind.results.items():
             if name in given:
                 result = results[given.pop(name)]
                 given[parameter] = one_fit(result, region) if region or step.kind in NEEDS_ONE_FIT else result
         if "self" in given:
-            return getattr(given.pop("self"), step.kind)(**given)
+            return _follow_up(given.pop("self"), step.kind, given)
         return kind.function(**given)
 
 
@@ -78,6 +80,29 @@ def fits_of(result: Any) -> dict[str, Fit]:
 def one_fit(result: Fit | RegionFits, region: str | None) -> Fit:
     """A fit, or one region's."""
     return result.fits[_region(result, region)] if isinstance(result, RegionFits) else result
+
+
+def _follow_up(result: Fit | RegionFits, name: str, given: Table) -> pd.DataFrame:
+    """The table from one of a fit's methods, with the record that its caption and its sentences need."""
+    method, fit = getattr(result, name), next(iter(fits_of(result).values()))
+    settings = {option: parameter.default for option, parameter in signature(method).parameters.items()} | given
+    record: Table = {option: settings[option] for option in ("scale", "level", "adjust") if option in settings}
+    record |= {fact: getattr(fit, fact) for fact in ("formula", "response", "response_column", "family", "simulated")}
+    record |= {"adjust": result.adjust} if isinstance(result, RegionFits) else {}
+    table = method(**given)
+    table.attrs = {"psylm": {**fit.provenance, "analysis": {"kind": name, **record}} | provenance(table)}
+    return table
+
+
+def _activations(given: Table, texts: pd.DataFrame) -> Table:
+    """The hidden states that an analysis describes, and those of its controls."""
+    options = given["activations"]
+    made: Table = {"activations": psylm.activations(texts, **options)}
+    for control in given.get("controls", []):
+        own = {name: value for name, value in options.items() if control != "static" or name not in CONTEXTUAL}
+        states = psylm.control_activations(texts, control=control, seed=given["seed"], **own)
+        made.setdefault("controls", {})[control] = states
+    return made
 
 
 def _with_epochs(given: Table, tables: Tables) -> Table:

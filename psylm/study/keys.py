@@ -51,7 +51,7 @@ def choice(values: Iterable[str]) -> Any:
 
 def options(function: Callable[..., Any], *omitted: str, **annotations: Any) -> Keys:
     """A function's parameters as keys, less those omitted and those that only Python can give."""
-    keys = {}
+    keys: Keys = {}
     for name, parameter in inspect.signature(function).parameters.items():
         if name not in omitted and parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
             found = _translate(annotations.get(name, parameter.annotation), parameter.default is not None)

@@ -91,10 +91,6 @@ def _method(name: str, quick: Table | None, **types: Any) -> Kind:
     return Kind(f"Fit.{name}", results={"fit": "self"}, types=types, quick=quick)
 
 
-def _figure(name: str, *takes: str, parameter: str = "result", **types: Any) -> Kind:
-    return Kind(f"plots.{name}", results={"analysis": parameter}, takes=takes, types=types)
-
-
 DATA: Mapping[str, Table] = {"data": {}}
 STIMULI = {"source": "stimuli"}
 FAMILY = Literal["binomial", "poisson"]
@@ -103,6 +99,7 @@ NAME_OR_TABLE = Key(str | Table, "a template's name or file, or a selection")
 POPULATION = {name: key(allowed.annotation) for name, allowed in Population.model_fields.items()}
 LOADING = options(psylm.load_model, "source", "tokenizer")
 ACTIVATIONS = options(psylm.activations, "words", model=str) | LOADING
+UNITS: dict[str, Any] = {"activations": Key(Table, 'a table such as { model = "gpt2" }', required=True)}
 
 ANALYSES = {
     "lmer": Kind("lmer", DATA, columns=FORMULA, plots=("coefficients", "residuals")),
@@ -137,16 +134,32 @@ ANALYSES = {
         plots=("robustness",),
     ),
     "condition_means": Kind("condition_means", DATA, quick={}),
-    "evaluate": Kind("evaluate", {"suite": STIMULI}, types={"suite": NAME_OR_TABLE, "model": str}),
-    "predictive_power": Kind("predictive_power", DATA, columns=("formula", "predictors")),
-    "scan_units": Kind("scan_units", DATA, types={"activations": TABLE._replace(required=True)}, columns=FORMULA),
-    "regress_erp": Kind("regress_erp", {"words": None}, types={"source": key(str | Sequence[str]), "events": str}),
+    "evaluate": Kind(
+        "evaluate",
+        {"suite": STIMULI},
+        passes="score",
+        omitted=("measures", "lags", "name"),
+        types={"suite": NAME_OR_TABLE, "model": str},
+    ),
+    "predictive_power": Kind("predictive_power", DATA, columns=("formula", "predictors"), plots=("gains",)),
+    "scan_units": Kind("scan_units", DATA, types=UNITS, columns=FORMULA, plots=("units",)),
+    "encode": Kind(
+        "encode",
+        DATA,
+        types=UNITS | {"controls": Sequence[Literal["static", "untrained"]]},
+        columns=("formula", "beyond"),
+        plots=("layers",),
+    ),
+    "regress_erp": Kind(
+        "regress_erp", {"words": None}, types={"source": key(str | Sequence[str]), "events": str}, plots=("waveforms",)
+    ),
     "predict_effects": Kind(
         "predict_effects",
         {"corpus": {}, "words": STIMULI, "observed": None},
         columns=("predictor", "controls", "response"),
+        plots=("effects",),
     ),
-    "correlate": Kind("correlate", DATA, columns=("human", "models", "by", "controls", "block")),
+    "correlate": Kind("correlate", DATA, columns=("human", "models", "by", "controls", "block"), plots=("by_item",)),
     "power": Kind(
         "power",
         {"design": STIMULI},
@@ -154,6 +167,7 @@ ANALYSES = {
         takes=FITS,
         types={"formula": key(str), "pilot": key(str), "design": NAME_OR_TABLE, **POPULATION},
         quick={"simulations": 2, "n_jobs": 1},
+        plots=("power",),
     ),
 }
 REGION_PLOT = {"by": Literal["region", "position"], "per": Literal["word", "region"], "example": bool | int | str}
@@ -165,6 +179,20 @@ FIGURES = {
     ),
     "coefficients": Kind("plots.coefficients", results={"fit": "fits"}, quick={}),
     "residuals": Kind("plots.residuals", results={"fit": "fit"}, quick={}),
+    **{
+        name: Kind(f"plots.{name}", results={"analysis": "result"}, takes=takes, quick={})
+        for name, takes in {
+            "robustness": ["robustness"],
+            "gains": ["predictive_power"],
+            "units": ["scan_units"],
+            "layers": ["encode"],
+            "waveforms": ["regress_erp"],
+            "scalp_maps": ["regress_erp"],
+            "effects": ["predict_effects"],
+            "by_item": ["correlate", "predict_effects"],
+            "power": ["power"],
+        }.items()
+    },
 }
 
 

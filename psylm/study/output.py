@@ -2,13 +2,10 @@
 
 import dataclasses
 import json
-import os
-import platform
 import re
 import tempfile
-from collections.abc import Callable, Mapping
-from importlib.metadata import version
-from inspect import signature
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,24 +15,25 @@ import psylm
 from psylm.humans.responses import is_practice
 from psylm.mixed.comparison import Comparison
 from psylm.mixed.fit import Fit
-from psylm.reporting.html import Block, Listing, Picture, Section, render_report
+from psylm.reporting.html import Block, Folded, Picture, Section, render_report
 from psylm.reporting.kinds import SIMULATED
+from psylm.reporting.output import parts_of
 from psylm.reporting.table import Table
-from psylm.reporting.text import Text, counted
+from psylm.reporting.text import Text, counted, italic
 from psylm.study.analyses import Results, fits_of, perform
 from psylm.study.captions import CAPTIONS
 from psylm.study.kinds import ANALYSES, FIGURES, Step
 from psylm.study.preparation import Tables
+from psylm.study.record import make_record, record_section
 from psylm.study.rscript import r_files
 from psylm.study.selection import in_words
-from psylm.tables.downloads import data_folder
-from psylm.tables.words import provenance
+from psylm.tables.words import first_rows, group_codes, provenance
 
 REPORT = "report.html"
 ALWAYS = (REPORT, "record.json", "references.bib", "macros.tex", "text.tex", "text.md", "text.docx", "data/data.csv")
-LIBRARIES = ("psylm", "numpy", "scipy", "pandas", "formulaic", "statsmodels", "scikit-learn", "matplotlib", "wordfreq")
-MODEL_LIBRARIES = ("torch", "transformers", "tokenizers")
+PRACTICE_NOTE = " Practice trials count here, but enter only analyses that name them."
 MOST_ITEMS = 2000  # texts in the appendix; data/items.csv has them all
+LONGEST_OPEN = 16  # rows; a longer ledger is folded away
 
 
 def make_files(tables: Tables, results: Results, warned: Callable[[], list[str]]) -> dict[str, Any]:
@@ -47,10 +45,10 @@ def make_files(tables: Tables, results: Results, warned: Callable[[], list[str]]
         stimuli, exclusions = output.stimuli(), output.exclusions()
         figures = [output.figure(step) for step in study.figures.values()]
         analyses = [output.analysis(step) for step in study.analyses.values()]
-        references = output.write_text(methods)
+        references, items = output.write_text(methods), output.items()
     files = output.files | {"data/data.csv": tables.data, "data/data.parquet": tables.data}
-    files |= r_files(*_models(study.analyses, results)) if any(map(fits_of, results.values())) else {}
-    record = _record(tables, [_portable(warning, study.path.parent) for warning in warned()])
+    files |= r_files(*_models(results)) if any(map(fits_of, results.values())) else {}
+    record = make_record(tables, warned())
     files["record.json"] = json.dumps(record, indent=1, ensure_ascii=False, default=str) + "\n"
     sections = [
         Section("Warnings", [record["warnings"] + output.cautions or "There were none."]),
@@ -59,13 +57,9 @@ def make_files(tables: Tables, results: Results, warned: Callable[[], list[str]]
         Section("Exclusions", exclusions),
         Section("Results", [block for blocks in figures for block in blocks], analyses),
         Section("References", references),
-        Section("Appendix", [], [Section("Items", output.items()), _about(record, study.text)]),
+        Section("Appendix", [], [Section("Items", items), record_section(record)]),
     ]
-    return (
-        files
-        | output.files
-        | {REPORT: render_report(study.title, study.description, sections, simulated=tables.simulated)}
-    )
+    return files | {REPORT: render_report(study.title, study.description, sections, simulated=tables.simulated)}
 
 
 class _Output:
@@ -82,23 +76,20 @@ class _Output:
     def methods(self) -> Text:
         data = self.tables.data
         first, *others = psylm.describe_methods(data, *self.results.values(), labels=self.labels).paragraphs
-        practice = " Practice trials count here, but enter only analyses that name them." * bool(is_practice(data).any())
+        practice = PRACTICE_NOTE if is_practice(data).any() else ""
         return Text("\n\n".join([first.marked + practice, *(paragraph.marked for paragraph in others)]))
 
     def stimuli(self) -> list[Block]:
-        if (stimuli := self.tables.stimuli) is None:
+        stimuli, checks = self.tables.stimuli, self.tables.inputs.checks
+        if stimuli is None or checks is None:
             return []
         self.files["data/stimuli.csv"] = stimuli
-        with self.study.at("check"):
-            checks = psylm.check(self.tables.inputs.stimuli, **self.study.section("check"))
         if count := len(checks.problems):
             self.cautions.append(f"The checks of the stimuli found {counted(count, 'problem')}: see their table.")
-        texts = _texts(stimuli)
-        first = texts.groupby("experiment", observed=True, sort=False)["item"].transform("first") == texts["item"]
-        return [
-            self._table("stimuli-examples", texts[first].rename(columns=str.capitalize), caption="The first item of each experiment"),
-            self._table("stimuli-checks", checks),
-        ]
+        texts = _texts(stimuli).rename(columns=str.capitalize)
+        first = texts[texts.groupby("Experiment", observed=True)["Item"].transform("first") == texts["Item"]]
+        examples = self._table("stimuli-examples", first, caption="The first item of each experiment")
+        return [examples, self._table("stimuli-checks", checks)]
 
     def exclusions(self) -> list[Block]:
         if "excluded" not in (data := self.tables.data):
@@ -108,7 +99,8 @@ class _Output:
         if "condition" not in data:
             return [totals]
         caption = "Excluded observations by condition" + " (simulated data)" * self.tables.simulated
-        return [totals, self._table("exclusions-by-condition", psylm.exclusions(data), notes=notes, caption=caption)]
+        ledger = self._table("exclusions-by-condition", psylm.exclusions(data), notes=notes, caption=caption)
+        return [totals, Folded("By condition", ledger) if len(ledger.rows) > LONGEST_OPEN else ledger]
 
     def figure(self, step: Step) -> list[Block]:
         drawn = perform(step, FIGURES[step.kind], self.tables, self.results)
@@ -116,17 +108,17 @@ class _Output:
         return [step.text, self._picture(step.name, drawn, step.title, note)]
 
     def analysis(self, step: Step) -> Section:
-        result, kind = self.results[step.name], ANALYSES[step.kind]
+        result = self.results[step.name]
+        if dataclasses.is_dataclass(result) and not isinstance(result, Comparison):  # also what is too long to print
+            frames = {name: part for name, part in vars(result).items() if isinstance(part, pd.DataFrame) and len(part)}
+            label = {"simulated": True} if getattr(result, "simulated", False) else {}
+            self.files |= {f"tables/{step.name}-{name}.csv": part.assign(**label) for name, part in frames.items()}
         with self.study.at(step.at):
             self._texts[step.name] = text = psylm.describe(result, labels=self.labels)
             blocks: list[Block] = [step.text, text, self._table(step.name, result, notes=self._notes(step))]
-            for plot in kind.plots:
-                draw = getattr(psylm.plots, plot)
-                drawn = draw(result, **({"labels": self.labels} if "labels" in signature(draw).parameters else {}))
-                blocks.append(self._picture(f"{step.name}-{plot}", drawn, step.title, CAPTIONS[plot]))
-        if dataclasses.is_dataclass(result):
-            parts = {name: part for name, part in vars(result).items() if isinstance(part, pd.DataFrame)}
-            self.files |= {f"tables/{step.name}-{name}.csv": part for name, part in parts.items() if name != "table"}
+            blocks += [self._table(f"{step.name}-{part}", result, part=part) for part in parts_of(result)[1:]]
+            for plot in ANALYSES[step.kind].plots:
+                blocks += self._plots(step, plot, result)
         for region, fit in fits_of(result).items():
             place = ", ".join(filter(None, [step.title, region]))
             self.cautions += [f"{place}: {note}" for note in fit.notes if note.startswith(("Singular", "NOT CONV"))]
@@ -138,35 +130,50 @@ class _Output:
             return []
         self.files["data/items.csv"] = texts = _texts(words)
         notes = [f"These are the first {MOST_ITEMS:,}; data/items.csv has all."] * (len(texts) > MOST_ITEMS)
-        return [psylm.tabulate(texts.head(MOST_ITEMS).rename(columns=str.capitalize), caption="The items", notes=notes)]
+        table = psylm.tabulate(texts.head(MOST_ITEMS).rename(columns=str.capitalize), caption="The items", notes=notes)
+        return [Folded(counted(len(texts), "text"), table)]
 
     def write_text(self, methods: Text) -> list[Block]:
         """Keep the prose, the macros and the bibliography, and return the reference list."""
-        prose = [methods, *self._texts.values()]
+        titles = {name: italic(step.title) for name, step in self.study.analyses.items()}
+        prose = [methods, *(Text(f"{titles[name]}: {text.marked}") for name, text in self._texts.items())]
         self.files["text.tex"], self.files["text.md"] = psylm.to_latex(*prose), psylm.to_markdown(*prose)
         self.files["text.docx"] = psylm.to_docx(*prose, path=self.scratch / "text.docx").read_bytes()
         self.files["references.bib"] = psylm.to_bibtex(*prose, *self._tables.values())
         sentences = {f"{name}-text": text for name, text in self._texts.items()}
-        statistics = {name: table for name, table in self._tables.items() if not name.startswith("stimuli-")}
+        ledgers = {name: table for name, table in self._tables.items() if name.startswith("exclusions-")}
         label = f"% {SIMULATED}\n" * self.tables.simulated
-        self.files["macros.tex"] = label + psylm.to_macros(statistics | sentences)
+        self.files["macros.tex"] = label + psylm.to_macros(self.results | ledgers | sentences)
         cited = Text(" ".join([*(text.marked for text in prose), *(table.note for table in self._tables.values())]))
         source = provenance(self.tables.data).get("dataset", {}).get("citation")
         return [*cited.references, f"Data: {source}" if source else ""]
 
     def _notes(self, step: Step) -> list[str]:
         """What a table's reader cannot tell from the result itself."""
-        selections = {name: step.options.get(name) for name in ANALYSES[step.kind].tables}
         notes = [
-            f"Rows of {name}: {in_words(s)}." for name, s in selections.items() if isinstance(s, dict) and in_words(s)
+            f"Rows{f' of {name}' * (name != 'data')}: {rows}."
+            for name in ANALYSES[step.kind].tables
+            if isinstance(selection := step.options.get(name), dict) and (rows := in_words(selection))
         ]
-        if source := step.options.get("fit"):
-            region = f", in the region {step.options['region']}" if "region" in step.options else ""
+        if source := step.options.get("fit") or step.options.get("pilot"):
+            region = f", in the region {step.options['region']}" if {"fit", "region"} <= step.options.keys() else ""
             notes.append(f"The model is that of “{self.study.analyses[source].title}”{region}.")
         if step.kind == "regress_erp" and self.study.exclude:
             notes.append("The epochs are read anew, so the study's exclusions do not apply here.")
             self.cautions.append(f"{step.title}: {notes[-1]}")
-        return [note.replace("Rows of data:", "Rows:") for note in notes]
+        return notes
+
+    def _plots(self, step: Step, plot: str, result: Any) -> Iterator[Picture]:
+        """A result's own figure or, where a figure shows one term, one for each."""
+        function, keys = FIGURES[plot].function, FIGURES[plot].keys
+        draw = partial(function, result, **({"labels": self.labels} if "labels" in keys else {}))
+        terms: list[str] = []
+        if "term" in keys:
+            terms = list(result["term"].unique()) if isinstance(result, pd.DataFrame) else result.method["terms"]
+        if len(terms) < 2:
+            yield self._picture(f"{step.name}-{plot}", draw(), step.title, CAPTIONS[plot])
+        for number, term in enumerate(terms if len(terms) > 1 else (), 1):
+            yield self._picture(f"{step.name}-{plot}-{number}", draw(term), step.title, CAPTIONS[plot])
 
     def _table(self, name: str, result: Any, **options: Any) -> Table:
         self._tables[name] = table = psylm.tabulate(result, labels=self.labels, **options)
@@ -183,55 +190,24 @@ class _Output:
 def _texts(words: pd.DataFrame) -> pd.DataFrame:
     """A row for each text, in the order of the items."""
     keys = [name for name in ("experiment", "item", "condition") if name in words]
-    shown = [*keys, *(name for name in ("question", "answer") if name in words and words[name].notna().any())]
-    ordered = words.drop_duplicates([*keys, "position"]).dropna(subset="word")
-    texts = ordered.drop_duplicates(keys)[shown].reset_index(drop=True)
-    grouped = ordered.assign(_text=ordered.groupby(keys, sort=False, observed=True, dropna=False).ngroup())
-    texts.insert(len(keys), "text", grouped.sort_values(["_text", "position"]).groupby("_text")["word"].agg(" ".join))
-    if "subject" in words:  # which came in one reader's order
-        texts = texts.sort_values(keys)
+    asked = [name for name in ("question", "answer") if name in words and words[name].notna().any()]
+    words = words.drop_duplicates([*keys, "position"]).dropna(subset="word").reset_index(drop=True)
+    codes = group_codes(words, keys)
+    spelt = words.assign(code=codes).sort_values("position").groupby("code")["word"].agg(" ".join)
+    firsts = words.iloc[first_rows(codes)].reset_index(drop=True)
+    texts = firsts[keys].assign(text=firsts["text"].fillna(spelt) if "text" in firsts else spelt).join(firsts[asked])
     texts.attrs = {}
-    return texts.astype({"item": "str"})
+    return (texts.sort_values(keys) if "subject" in words else texts).astype({"item": "str"})  # not one reader's order
 
 
-def _models(steps: Mapping[str, Step], results: Results) -> tuple[dict[str, Fit], list[list[str]]]:
+def _models(results: Results) -> tuple[dict[str, Fit], list[list[str]]]:
     """Every mixed model under a name that suits a file, and the names of those that are compared."""
-    fits, comparisons = {}, []
-    for name in steps:
-        if isinstance(result := results[name], Comparison):
+    fits: dict[str, Fit] = {}
+    comparisons = []
+    for name, result in results.items():
+        if isinstance(result, Comparison):
             comparisons.append([f"{name}-{number + 1}" for number in range(len(result.fits))])
             fits |= dict(zip(comparisons[-1], result.fits, strict=True))
         for number, (region, fit) in enumerate(fits_of(result).items(), 1):
             fits[f"{name}-{number}-{re.sub(r'[^A-Za-z0-9+]+', '_', region)[:40]}" if region else name] = fit
     return fits, comparisons
-
-
-def _record(tables: Tables, warnings: list[str]) -> dict[str, Any]:
-    study = tables.study
-    blocks = {**study.stimuli, **study.sections, **{step.at: step.options for step in study.analyses.values()}}
-    own_seeds = {at: block["seed"] for at, block in blocks.items() if isinstance(block.get("seed"), int)}
-    libraries = LIBRARIES + MODEL_LIBRARIES * bool(study.models)
-    return {
-        "format": 1,
-        "simulated": tables.simulated,
-        "seeds": {"study": study.seed, **own_seeds},
-        "sha256": tables.inputs.digests,
-        "versions": {"python": platform.python_version(), **{name: version(name) for name in libraries}},
-        "data": provenance(tables.data),
-        "warnings": warnings,
-        "study": study.text,
-    }
-
-
-def _about(record: Mapping[str, Any], text: str) -> Section:
-    seeds, versions = (", ".join(f"{k} {v}" for k, v in record[part].items()) for part in ("seeds", "versions"))
-    digests = "\n".join(f"{digest}  {name}" for name, digest in record["sha256"].items())
-    facts = f"Seeds: {seeds}. Versions: {versions}."
-    return Section("Record", [facts, Listing("The study file", text), Listing("The inputs' SHA-256", digests)])
-
-
-def _portable(message: str, home: Path) -> str:
-    """A message without the folders of the machine, which are nothing to the report's reader."""
-    for folder in (data_folder(), home.absolute()):
-        message = message.replace(f"{folder}{os.sep}", "")
-    return message

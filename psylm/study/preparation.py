@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import psylm
@@ -19,7 +18,7 @@ from psylm.stimuli.items import combine
 from psylm.study.keys import Table
 from psylm.study.schema import READERS, Study
 from psylm.study.selection import select
-from psylm.tables.columns import PRACTICE
+from psylm.tables.columns import PRACTICE, as_names
 from psylm.tables.downloads import data_folder
 from psylm.tables.words import key_text, provenance, require_columns, word_ids
 
@@ -30,11 +29,15 @@ class Inputs:
     Attributes:
         stimuli: The items of all experiments, or None.
         lists: Their lists, in a rehearsal or where the file has [lists].
+        checks: What `check` found in the items.
         human: The data as read, or None in a rehearsal.
         data_files: The files that those came from, if the study names any.
         models: Each model's options for `score`, with its paths found.
         digests: The SHA-256 of each file that was read, by a name that does not depend on the machine.
     """
+
+    stimuli: pd.DataFrame | None
+    lists: pd.DataFrame | None
 
     def __init__(self, study: Study) -> None:
         self.study = study
@@ -42,6 +45,8 @@ class Inputs:
         self._datasets: dict[str, pd.DataFrame] = {}
         self.models = {at: self.find_model(block, at) for at, block in study.models.items()}
         self.stimuli, self.lists = self._read_stimuli() if study.stimuli else (None, None)
+        with study.at("check"):
+            self.checks = None if self.stimuli is None else psylm.check(self.stimuli, **study.section("check"))
         self.human = None if study.rehearsal else self._read_data()
 
     def dataset(self, name: str, part: str | list[str] | None) -> pd.DataFrame:
@@ -54,7 +59,7 @@ class Inputs:
 
     def export(self, folder: Path) -> None:
         """Write the lists as an experiment."""
-        options = {"runner": "jspsych"} | self.study.section("export")
+        options = self.study.section("export", runner="jspsych")
         with self.study.at("export"):
             if "jspsych_folder" in options:
                 options["jspsych_folder"] = self.study.locate(options["jspsych_folder"])
@@ -67,9 +72,10 @@ class Inputs:
         self._note([path])
         return path
 
-    def files(self, names: str | list[str], home: Path | None = None) -> Path | list[Path]:
+    def files(self, names: str | list[str], home: Path | None = None, advice: str = "") -> Path | list[Path]:
         """The one path, or the several, that names and patterns stand for."""
-        found = (path for name in np.atleast_1d(names) for path in _matching(home or self.study.path.parent, str(name)))
+        home = home or self.study.path.parent
+        found = (path for name in as_names(names) for path in _matching(home, name, advice))
         self._note(paths := list(dict.fromkeys(found)))
         return paths[0] if len(paths) == 1 else paths
 
@@ -78,7 +84,9 @@ class Inputs:
         return name if re.fullmatch(r"[\w-]+", name) else self.file(name)
 
     def find_model(self, options: Table, at: str) -> Table:
-        """Options with the model's files found. Weights, which may be huge, are not hashed."""
+        """Options with the model's files found. A folder of weights, which may be huge, is not hashed."""
+        if not isinstance(options["model"], str):  # a theory
+            return options
         with self.study.at(at):
             name, path = options["model"], self.study.locate(options["model"])
             local = path.is_file() or (path / "config.json").exists() or not hub.is_name(name)
@@ -112,9 +120,10 @@ class Inputs:
                     table = psylm.read_items(self.file(given.pop("file")), **given)
                 else:
                     table = psylm.build(self.name_or_file(given.pop("template")), **{"seed": study.seed} | given)
-            if role == "practice":
-                table = table.assign(experiment=PRACTICE, word_id=lambda renamed: word_ids(renamed))
-            roles[role].append(table)
+                require_columns(table, ["item", "position", "word"], "A table of stimuli")
+            if role == "practice" or "experiment" not in table:  # a saved word table may lack it
+                table = table.assign(experiment=PRACTICE if role == "practice" else Path(block["file"]).stem)
+            roles[role].append(table.assign(word_id=word_ids(table)))
         stimuli = combine([table for tables in roles.values() for table in tables])
         with study.at("stimuli"):
             if stimuli["word_id"].duplicated().any():
@@ -123,8 +132,8 @@ class Inputs:
         if not study.rehearsal and "lists" not in study.sections:
             return stimuli, None
         with study.at("lists"):
-            options = {"seed": study.seed} | study.section("lists")
-            return stimuli, psylm.make_lists(roles.pop("items"), **roles, **options)
+            options = study.section("lists", seed=study.seed, fillers=roles["fillers"], practice=roles["practice"])
+            return stimuli, psylm.make_lists(roles["items"], **options)
 
     def _read_data(self) -> pd.DataFrame:
         given = self.study.section("data")
@@ -140,7 +149,7 @@ class Inputs:
             home = data_folder() / manifest.name
             credit = {"dataset": {"name": manifest.name, "citation": manifest.citation, "licence": manifest.licence}}
         with self.study.at("data.files"):
-            paths = self.data_files = self.files(given.pop("files"), home)
+            paths = self.data_files = self.files(given.pop("files"), home, " To rehearse, leave out [data].")
         with self.study.at("data"):
             if "events" in given:
                 given["events"] = psylm.read_table(self.file(given["events"]))
@@ -154,12 +163,12 @@ class Inputs:
         return table
 
 
-def _matching(home: Path, name: str) -> list[Path]:
+def _matching(home: Path, name: str, advice: str) -> list[Path]:
     """The files that a path or a pattern stands for, with 2.dat before 10.dat."""
     given = Path(name).expanduser()
     found = [str(given)] if (home / given).exists() else glob.glob(str(given), root_dir=home)  # noqa: PTH207
     if not found:
-        raise PsylmError(f"There is no {home / given}. Mend the path or, to rehearse without data, leave out [data].")
+        raise PsylmError(f"There is no {home / given}. Paths count from the study file's folder.{advice}")
     return [home / path for path in sorted(found, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(20), path))]
 
 
@@ -198,7 +207,7 @@ class Tables:
         if human is None:
             assert self.lists is not None
             with study.at("simulate"):
-                return psylm.simulate(self.lists, **{"seed": study.seed} | study.section("simulate"))
+                return psylm.simulate(self.lists, **study.section("simulate", seed=study.seed))
         variants = study.section("data").get("variants", "error")
         if self.stimuli is None:
             data = self._measured(human, variants=variants)
@@ -230,7 +239,7 @@ class Tables:
         for name, add in (("lags", psylm.add_lags), ("residuals", psylm.add_residuals)):
             if name in self.study.sections:
                 with self.study.at(name):
-                    data = add(data, **self.study.section(name))  # type: ignore[operator]
+                    data = add(data, **self.study.section(name))
         return data
 
     def select(self, selection: Table) -> pd.DataFrame:
@@ -257,7 +266,11 @@ class Tables:
             languages = {design.get("language") for design in provenance(words).get("design", {}).values()} - {None}
             language = {"language": languages.pop()} if len(languages) == 1 else {}
             with self.study.at("lexical"):
-                words = psylm.add_lexical(words, **language | shared | self.study.section("lexical"))
+                words = psylm.add_lexical(words, **self.study.section("lexical", **language, **shared))
+        for name, add in (("dependencies", psylm.theories.add_dependencies), ("trees", psylm.theories.add_trees)):
+            if options := self.study.section(name):
+                with self.study.at(name):
+                    words = add(words, self.inputs.files(options.pop("treebank")), **options)
         for at, options in self.inputs.models.items():
             with self.study.at(at):
                 words = self.score(words, **shared | options)

@@ -52,7 +52,8 @@ def robustness(
     Returns:
         A row for each `term`, `cutoffs` (a label) and `transform`, with the columns of `coefs` on the model's scale.
         `effect`, `effect_low` and `effect_high` are the estimate and its 95% interval in the response's own unit,
-        around its mean, and so comparable across transforms. `nobs`, `singular` and `converged` describe the fit.
+        around its mean, and so comparable across transforms. The fit has `nobs`, and is
+        `simplified`, `singular` or `converged`.
 
     Examples:
         >>> lists = psylm.make_lists(psylm.build("relative_clauses", items=8))
@@ -86,11 +87,12 @@ def robustness(
     table = table[list(dict.fromkeys(["term", "cutoffs", "transform", *table]))]
     notes = ["The data are simulated."] * fit.simulated
     notes.append("Effects are transformed back around the mean response. The p-values are not adjusted.")
-    for count, state in ((sum(t.singular.any() for t in tables), "singular"),
-                         (sum(not t.converged.all() for t in tables), "NOT CONVERGED")):  # fmt: skip
-        notes += [f"Of the {len(tables)} fits, {count} {'is' if count == 1 else 'are'} {state}."] * bool(count)
-    analysis = {"kind": "robustness", "formula": formula, "response": response, "transforms": list(formulas)}
-    analysis |= {"cutoffs": {rule: list(values) for rule, values in (cutoffs or {}).items()}}
+    fits = table.drop_duplicates(["cutoffs", "transform"])
+    states = {"simplified": fits["simplified"], "singular": fits["singular"], "NOT CONVERGED": ~fits["converged"]}
+    for state, count in ((state, flags.sum()) for state, flags in states.items() if flags.any()):
+        notes.append(f"Of the {len(fits)} fits, {count} {'is' if count == 1 else 'are'} {state}.")
+    analysis: dict[str, Any] = {"kind": "robustness", "formula": formula, "response": response}
+    analysis |= {"transforms": list(formulas), "cutoffs": {rule: list(own) for rule, own in (cutoffs or {}).items()}}
     table.attrs = {"psylm": {"analysis": analysis | {"simulated": fit.simulated, "notes": notes}}}
     return table
 
@@ -163,4 +165,5 @@ def _tests(fit: Fit, terms: str | Sequence[str] | None) -> pd.DataFrame:
         name: fit.back_transform(centre + coefs[source] / 2) - fit.back_transform(centre - coefs[source] / 2)
         for name, source in (("effect", "estimate"), ("effect_low", "conf_low"), ("effect_high", "conf_high"))
     }
-    return coefs.assign(**effects, nobs=fit.nobs, singular=fit.singular, converged=fit.converged)
+    state = {"simplified": bool(fit.trail), "singular": fit.singular, "converged": fit.converged}
+    return coefs.assign(**effects, nobs=fit.nobs, **state)

@@ -30,7 +30,7 @@ TOP: Keys = {
     **dict.fromkeys(["title", "description", "output"], key(str)),
     "seed": SEED,
     "stimuli": BLOCKS,
-    **dict.fromkeys(["check", "lists", "export", "lexical"], TABLE),
+    **dict.fromkeys(["check", "lists", "export", "lexical", "dependencies", "trees"], TABLE),
     "models": Key(str | Table | list[str | Table], 'a list such as ["gpt2"], or [[models]] sections'),
     **dict.fromkeys(["data", "simulate"], TABLE),
     "factors": key(Mapping[str, Sequence[str]]),
@@ -44,6 +44,7 @@ ROLE = {"role": key(Literal["items", "fillers", "practice"])}
 TEMPLATE = options(psylm.build) | ROLE
 ITEM_FILE = {"file": key(str, required=True)} | options(psylm.read_items, "path") | ROLE
 MODEL = options(psylm.score, "words", model=str) | LOADING
+THEORY = key(Literal["DLT", "DependencyLength", "OpenNodes", "ACTR"])
 EXCLUDE = options(psylm.exclude, "data") | dict.fromkeys(RULES, key(Any))
 TABLE_OPTIONS = options(psylm.read_table, "path")
 READING: dict[str, Keys] = {
@@ -58,6 +59,8 @@ SECTIONS: dict[str, Keys] = {
     "lists": options(psylm.make_lists, "words", "fillers", "practice"),
     "export": options(psylm.export, "folder") | {"runner": options(psylm.export)["runner"]._replace(required=False)},
     "lexical": options(psylm.add_lexical, "words", "counts"),
+    "dependencies": options(psylm.theories.add_dependencies, "words"),
+    "trees": options(psylm.theories.add_trees, "words"),
     "simulate": options(psylm.simulate, "fit") | POPULATION,
     "lags": options(psylm.add_lags),
     "residuals": options(psylm.add_residuals),
@@ -93,9 +96,9 @@ class Study:
         """Whether there are no data yet."""
         return "data" not in self.sections
 
-    def section(self, name: str) -> Table:
-        """A copy of a section, which is empty if the file lacks it."""
-        return dict(self.sections.get(name, {}))
+    def section(self, name: str, **defaults: Any) -> Table:
+        """A copy of a section, with these values for the keys that the file leaves out."""
+        return defaults | self.sections.get(name, {})
 
     def locate(self, name: str) -> Path:
         """A path that the file gives."""
@@ -183,15 +186,27 @@ def _stimuli(block: Table, at: str) -> Table:
 
 
 def _models(blocks: dict[str, Any]) -> dict[str, Table]:
-    models = {at: check({"model": b} if isinstance(b, str) else b, MODEL, at, OWN) for at, b in blocks.items()}
+    models = {at: _model({"model": block} if isinstance(block, str) else block, at) for at, block in blocks.items()}
     seen = set()
-    for at, model in models.items():
-        if len(models) > 1:
-            stem = re.sub(r"(\.(arpa|lm|gz|pt|pth|bin))+$", "", Path(model["model"]).name)
-            if model.setdefault("name", re.sub(r"\W+", "_", stem)) in seen:
-                raise Mistake(f"{at}.name", f"two models would be called {model['name']!r}. Give each its own name.")
-            seen.add(model["name"])
+    for at, given in models.items() if len(models) > 1 else ():
+        model = given["model"]
+        stem = re.sub(r"(\.(arpa|lm|gz|pt|pth|bin))+$", "", Path(model).name) if isinstance(model, str) else model.name
+        if (name := given.setdefault("name", re.sub(r"\W+", "_", stem))) in seen:
+            raise Mistake(f"{at}.name", f"two models would be called {name!r}. Give each its own name.")
+        seen.add(name)
     return models
+
+
+def _model(block: Table, at: str) -> Table:
+    """The options of `score`. A theory is made at once, since that costs nothing and checks its parameters."""
+    if "theory" not in block:
+        return check(block, MODEL | {"theory": THEORY}, at, OWN)
+    make = getattr(psylm.theories, value_of(block["theory"], THEORY, f"{at}.theory"))
+    scoring = {name: MODEL[name] for name in ("name", "lags", "measures")}
+    given = check(block, {"theory": THEORY} | options(make) | scoring, at, OWN)
+    with _at(at):
+        theory = make(**{name: value for name, value in given.items() if name not in (*scoring, "theory")})
+    return {name: value for name, value in given.items() if name in scoring} | {"model": theory}
 
 
 def _data(table: Table) -> Table:

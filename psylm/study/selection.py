@@ -49,7 +49,7 @@ def select(table: pd.DataFrame, selection: Table) -> pd.DataFrame:
     table = _matching(table, selection, whole_trials=True)
     if (unit := selection.get("by", "word")) != "word":
         summing = {name: selection[name] for name in ("spillover", "sums") if name in selection}
-        table = {"region": by_region, "sentence": by_sentence, "trial": by_trial}[unit](table, **summing)  # type: ignore[operator]
+        table = {"region": by_region, "sentence": by_sentence, "trial": by_trial}[unit](table, **summing)
     return _matching(table, selection, whole_trials=False)
 
 
@@ -60,7 +60,7 @@ def in_words(selection: Table) -> str:
     for name, verb in (("where", ""), ("unless", "not ")):
         parts += [f"{verb}{column} {listing(_texts(values), 30)}" for column, values in selection.get(name, {}).items()]
     if selection.get("by", "word") != "word":
-        parts.append(f"one row for each {selection['by']}")
+        parts.append("one row for each trial" + f" and {selection['by']}" * (selection["by"] != "trial"))
     return "; ".join(parts)
 
 

@@ -5,29 +5,25 @@ Random numbers stand in for the models' scores, and fits without random effects 
 
 import tempfile
 import warnings
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import regex
 
-from psylm.analysis.regions import RegionFits
+import psylm
 from psylm.errors import PsylmError, suggestion
-from psylm.mixed.fit import Fit
-from psylm.mixed.fitting import estimate
 from psylm.mixed.formula import parse_formula
-from psylm.mixed.limits import MEMORY_LIMIT
-from psylm.mixed.options import Options
-from psylm.mixed.specification import specify
 from psylm.study.analyses import Results, arguments, one_fit, perform
 from psylm.study.keys import Table
 from psylm.study.kinds import ANALYSES, FIGURES, FITS, Kind, Step
 from psylm.study.preparation import Inputs, Tables
 from psylm.study.robustness import chosen_terms, grid, transformed
-from psylm.tables.aggregation import by_region
+from psylm.tables.columns import as_names
 from psylm.tables.words import group_codes, key_text, provenance, require_columns, text_keys, with_columns
 
+BRACKETED = regex.compile(r"([~+])\s*(\((?:[^()]++|(?2))*\))")  # a term in parentheses, with any nested ones
 STAND_IN = {"model": "a stand-in"}
 
 
@@ -46,20 +42,27 @@ def try_out(inputs: Inputs) -> None:
 
 
 def _random_scores(words: pd.DataFrame, **options: Any) -> pd.DataFrame:
+    if isinstance(options["model"], psylm.Model):  # a theory, whose columns only it knows, tried on the first text
+        columns = psylm.score(words[group_codes(words, text_keys(words)) == 0], **options).columns.difference(
+            words.columns
+        )
+        return _filled(words, list(columns), [])
     suffix = f"_{options['name']}" if options.get("name") else ""
-    measures = list(np.atleast_1d(options.get("measures", ["surprisal", "pll"])))
-    if "continuations" in measures:
-        measures.remove("continuations")
+    measures = as_names(options.get("measures")) or ["surprisal", "pll"]
     lags = ["", *(f"_lag{lag + 1}" for lag in range(options.get("lags", 0)))]
+    return _filled(words, [f"{name}{suffix}{lag}" for name in measures for lag in lags], [f"unknown{suffix}"])
+
+
+def _filled(words: pd.DataFrame, numbers: list[str], flags: list[str]) -> pd.DataFrame:
     word = group_codes(words, [*text_keys(words), *(["position"] if "position" in words else [])])
     random = np.random.default_rng(len(words.columns))
-    columns = {f"{name}{suffix}{lag}": random.uniform(1, 9, len(words))[word] for name in measures for lag in lags}
-    columns |= {f"unknown{suffix}": np.zeros(len(words), dtype=bool)}
+    columns = {name: random.uniform(1, 9, len(words))[word] for name in numbers}
+    columns |= {name: np.zeros(len(words), dtype=bool) for name in flags}
     return with_columns(words, {name: values for name, values in columns.items() if name not in words}, STAND_IN)
 
 
 def _try_step(step: Step, kind: Kind, tables: Tables, results: Results) -> None:
-    names = [name for key in kind.results for name in np.atleast_1d(step.options.get(key, []))]
+    names = [name for key in kind.results for name in as_names(step.options.get(key))]
     if kind.quick is not None and all(name in results for name in names) and "pilot" not in step.options:
         perform(step, kind, tables, results, **kind.quick)
         return
@@ -68,9 +71,9 @@ def _try_step(step: Step, kind: Kind, tables: Tables, results: Results) -> None:
         with tables.study.at(f"{step.at}.{name}"):
             require_columns(given[next(iter(kind.tables))], _columns(name, given[name]), "This")
     with tables.study.at(step.at):
-        if step.kind in (*FITS, "fit_regions") and (fit := _plain_fits(step.kind, given)):
+        if step.kind in (*FITS, "fit_regions") and (fit := _plain_fits(kind, given)):
             results[step.name] = fit
-        elif step.kind == "robustness":
+        elif kind.name == "robustness":
             formula = tables.study.analyses[given["fit"]].options["formula"]
             grid(given.get("cutoffs", {}), len(transformed(formula, given.get("transforms", ["raw"]))))
             if given["fit"] in results:
@@ -82,31 +85,26 @@ def _columns(parameter: str, value: Any) -> list[str]:
     if parameter == "formula":
         return parse_formula(value if "~" in value else f"{value} ~ 1").columns
     if isinstance(value, dict):  # models by name, which may be terms
-        return [name for terms in value.values() for name in np.atleast_1d(terms).tolist() if name.isidentifier()]
-    return np.atleast_1d(value or []).tolist()
+        return [name for terms in value.values() for name in as_names(terms) if name.isidentifier()]
+    return as_names(value)
 
 
-def _plain_fits(kind: str, given: Table) -> Fit | RegionFits | None:
-    """The fits without their random effects, or None if they would rest on the stand-in scores."""
+def _plain_fits(kind: Kind, given: Table) -> Any:
+    """The fit without its random effects, or None if it would rest on the stand-in scores."""
     data, formula = given["data"], parse_formula(given["formula"])
-    parts = {"": data}
-    if kind == "fit_regions":
+    if "regions" in given:
         require_columns(data, ["region"], "fit_regions")
         known = list(filter(None, key_text(data["region"]).unique()))
-        for region in given.get("regions", []):
-            if region not in known:
-                spillover = ' Spillover needs data.by = "region" and data.spillover = 1.' * ("+" in region)
-                raise PsylmError(f"The table has no region {region!r}. {suggestion(region, known)}{spillover}")
-        summed = by_region(data) if "position" in data and "n_words" not in data else data
-        parts = {region: summed[key_text(summed["region"]) == region] for region in given.get("regions", [])}
-    made = provenance(data).get("columns", {})
-    if not parts or any(made.get(name) == STAND_IN for name in formula.columns):
+        for region in set(given["regions"]) - set(known):
+            spillover = ' Spillover needs data.by = "region" and data.spillover = 1.' * ("+" in region)
+            raise PsylmError(f"The table has no region {region!r}. {suggestion(region, known)}{spillover}")
+    if any(provenance(data).get("columns", {}).get(name) == STAND_IN for name in formula.columns):
         return None
-    family = given.get("family", "binomial" if kind == "glmer" else "gaussian")
-    options = Options(family, False, given.get("contrasts", "centred"), (), "psylm", MEMORY_LIMIT)
-    fits = {}
-    for region, rows in parts.items():
-        require_columns(rows, formula.columns, "The formula")
-        model = specify(formula, rows, family, options.contrasts, given.get("memory_limit", MEMORY_LIMIT))
-        fits[region] = Fit(plain := replace(model, random=()), estimate(plain, options), options)
-    return RegionFits(fits, "none", {}) if kind == "fit_regions" else fits[""]
+    text = BRACKETED.sub(lambda term: term[0] if "|" not in term[0] else "~ 1" * (term[1] == "~"), given["formula"])
+    if (plain := parse_formula(text)).random or plain.fixed != formula.fixed:
+        return None
+    options = given | {"formula": text, "engine": "psylm"}
+    if isinstance(given.get("contrasts"), dict):
+        gone = {*formula.columns, *formula.predictors} - {*plain.columns, *plain.predictors}
+        options["contrasts"] = {name: coding for name, coding in given["contrasts"].items() if name not in gone}
+    return kind.function(**options)

@@ -11,6 +11,7 @@ import docx
 import pytest
 
 import psylm
+from psylm.stimuli.exporters.folder import write_folder
 from tests.study.studies import ARPA, MATERIALS, MEANS, READERS, VERB, contents, run, write
 from tests.study.test_rscript import assert_same, refit_in_r
 
@@ -21,7 +22,7 @@ models = ["tiny.arpa"]
 {MATERIALS}
 [[stimuli]]
 template = "practice"
-{READERS}
+{READERS.replace("150", "150, surprisal = 5")}
 [exclude]
 above = 700
 [contrasts]
@@ -61,7 +62,7 @@ def full(tmp_path_factory):
 def test_the_results_are_those_of_the_public_functions(full):
     items, practice = psylm.build("relative_clauses", items=8, seed=1), psylm.build("practice", seed=1)
     lists = psylm.score(psylm.make_lists(items, practice=practice, seed=1), full.report.parent.parent / "tiny.arpa")
-    data = psylm.simulate(lists, subjects=12, effects={"rc_verb[object]": 150}, seed=1)
+    data = psylm.simulate(lists, subjects=12, effects={"rc_verb[object]": 150, "surprisal": 5}, seed=1)
     data = psylm.exclude(data, above=700).query("experiment != 'practice'")
     words = psylm.lmer("rt ~ surprisal + (1 | subject)", data[data.position > 1])
     assert full.results["words"].coefs.equals(words.coefs)
@@ -113,7 +114,9 @@ def test_users_text_stays_text(full):
 def test_another_process_gives_the_same_files_and_another_seed_other_numbers(tmp_path):
     study = write(tmp_path, MATERIALS + READERS + VERB)
     first = run(study)
-    subprocess.run([sys.executable, "-m", "psylm", "run", study, "-o", tmp_path / "again"], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "psylm", "run", study, "-o", tmp_path / "again"], check=True, capture_output=True
+    )
     one, other = contents(first.report.parent), contents(tmp_path / "again")
     assert one.keys() == other.keys()
     assert [name for name in one if one[name] != other[name] and not name.endswith((".docx", ".psylm-export"))] == []
@@ -125,7 +128,7 @@ def test_data_take_the_place_of_the_rehearsal_and_the_experiment_stays(tmp_path,
     rehearsal = run(study)
     psylm.write_results(rehearsal.data.assign(rt=rehearsal.data.rt + 50), "linger", rehearsal.experiment / "Results")
     collected = contents(rehearsal.experiment)
-    with pytest.raises(psylm.PsylmError, match="export: .* holds results"):
+    with pytest.raises(psylm.PsylmError, match=r"export: .* holds results"):
         run(write(tmp_path, "seed = 2\n" + study.read_text()))
     monkeypatch.chdir(rehearsal.experiment)  # paths count from the study file
     real = run(write(tmp_path, SMALL + '[data]\nfiles = "study_output/experiment/Results/*.dat"'))
@@ -136,8 +139,10 @@ def test_data_take_the_place_of_the_rehearsal_and_the_experiment_stays(tmp_path,
 
 
 def test_a_table_needs_no_stimuli_and_its_warnings_reach_the_report(tmp_path):
-    write(tmp_path, "subject,size,rt\n" + "".join(f"{n // 4},{'SL'[n % 2]},{300 + 7 * n}\n" for n in range(24)), "a.csv")
-    study = 'format = 1\ndata = { files = "a.csv", reader = "table" }\nexclude.above = 400\nfactors.size = ["S", "L"]'
+    write(
+        tmp_path, "subject,size,rt\n" + "".join(f"{n // 4},{'SL'[n % 2]},{300 + 7 * n}\n" for n in range(24)), "a.csv"
+    )
+    study = 'format = 1\ndata = { files = "a.csv", reader = "table" }\nexclude.sd = 9\nfactors.size = ["S", "L"]'
     with pytest.warns(psylm.PsylmWarning) as caught:
         done = psylm.run(write(tmp_path, study + MEANS + 'conditions = "size"'))
     assert done.warnings == [str(warning.message) for warning in caught] and not done.simulated
@@ -193,3 +198,20 @@ def test_no_file_is_overwritten_that_the_user_wrote_or_edited(name, earlier):
 def test_one_study_does_not_replace_anothers_output(earlier):
     with pytest.raises(psylm.PsylmError, match=r"for the study study\.toml"):
         run(write(earlier.parent, SMALL, "second.toml"), output=earlier)
+
+
+KILLED = """
+import os, pathlib, sys
+from psylm.stimuli.exporters.folder import write_folder
+folder, replace = pathlib.Path(sys.argv[1]), pathlib.Path.replace
+pathlib.Path.replace = lambda path, target: os._exit(9) if target.name == "b" else replace(path, target)
+write_folder(folder, {"a": "new", "b": "new"}, runner="test")
+"""
+
+
+def test_a_process_killed_among_the_last_moves_loses_nothing(tmp_path):
+    write_folder(tmp_path, {"a": "old", "b": "old"}, runner="test")
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path]).returncode == 9
+    assert [contents(kept) for kept in tmp_path.glob(".psylm-*/previous")] == [{"a": b"old", "b": b"old"}]
+    write_folder(tmp_path, {"a": "newer", "b": "newer"}, runner="test")
+    assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text() == "newer"

@@ -1,6 +1,9 @@
+from pathlib import Path
+
 import pytest
 
 import psylm
+from psylm.study import kinds, schema, selection
 from psylm.study.kinds import ANALYSES, FIGURES
 from psylm.study.running import check_study
 from psylm.study.schema import read_study
@@ -98,3 +101,18 @@ def test_false_stands_for_none():
 @pytest.mark.parametrize("kind", [*ANALYSES.values(), *FIGURES.values()], ids=[*ANALYSES, *FIGURES])
 def test_no_kind_has_a_key_that_the_study_uses_itself(kind):
     assert kind.keys and not kind.keys.keys() & {"kind", "title", "text"}
+
+
+def keys_by_section():
+    sections = {"top": schema.TOP, "stimuli": schema.TEMPLATE | schema.ITEM_FILE, "models": schema.MODEL}
+    sections |= {"exclude": schema.EXCLUDE, "selection": selection.SELECTION, "activations": kinds.ACTIVATIONS}
+    sections |= schema.SECTIONS | {f"data.{reader}": schema.SOURCE | keys for reader, keys in schema.READING.items()}
+    sections |= {f"analyses.{name}": kind.keys for name, kind in ANALYSES.items()}
+    return sections | {f"figures.{name}": kind.keys for name, kind in FIGURES.items()}
+
+
+def test_every_key_that_format_1_has_had_is_still_read():
+    """Keys are functions' parameters, so renaming one would break stored studies. format_1.txt only ever grows."""
+    now = keys_by_section()
+    lines = map(str.split, Path(__file__).with_name("format_1.txt").read_text().splitlines())
+    assert [(section, key) for section, *keys in lines for key in keys if key not in now[section]] == []

@@ -172,17 +172,17 @@ def encode(
     comparisons.insert(0, "layer", names["layer"].to_numpy()[own])
     comparisons = comparisons.join(summarise(errors[other, 0] - errors[own, 0], True))
     baseline, with_further = (1 - plain.sum(axis=1) / total.sum()).tolist()
-    record = {
+    record: dict[str, Any] = {
         **{"kind": "encode", **corpus.describe_rows(base, rows, further), **split.record(), "method": method},
         **{"activations": activations.record, "controls": {name: c.record for name, c in (controls or {}).items()}},
         **{"beyond": further, "folds": len(plan), "inner_folds": INNER_FOLDS, "resamples": resamples, "seed": seed},
     }
     notes += [*base.notes, split.note()]
     notes += [corpus.NO_READERS, "Without single trials there is no noise ceiling."] * record["word_means"]
-    return Encoding(
-        *(profile(0), profile(1) if further else profile(0).iloc[:0], comparisons),
-        *(baseline, with_further if further else np.nan, ceiling, record, notes),
-    )
+    alone = profile(0)
+    if not further:
+        return Encoding(alone, alone.iloc[:0], comparisons, baseline, np.nan, ceiling, record, notes)
+    return Encoding(alone, profile(1), comparisons, baseline, with_further, ceiling, record, notes)
 
 
 def _layers(activations: Activations, words: int) -> pd.Series:

@@ -84,10 +84,8 @@ def scan_units(
     columns = parse_formula(formula).columns
     rows, used, notes = corpus.complete_rows(data, columns, "scan_units")
     rows, places = corpus.with_words(rows, activations, "scan_units")
-    split, held = Split.of(data, used), np.zeros(len(rows), dtype=bool)
-    if confirm:
-        order, total = split.order(seed)
-        held = order >= np.clip(round(total * (1 - confirm)), 1, total - 1)
+    split = Split.of(data, used)
+    held = split.held_out(confirm, seed) if confirm else np.zeros(len(rows), dtype=bool)
 
     # Resampling draws numbers row by row, and the table's order must not matter.
     ordered = rows.reset_index(drop=True).sort_values(list(dict.fromkeys(["word_id", *columns]))).index.to_numpy()
@@ -115,12 +113,12 @@ def scan_units(
         **{"resamples": resamples, **resampled, "refit": len(exact)},
         **{**scan.split.record(), "held_out": split.record()["held_out"], "confirm": confirm, "seed": seed},
     }
-    if confirm and len(leaders):
+    if confirm:
         other = part(held)
         table = _confirmed(table, other.screen(leaders, "max", resamples, seed, n_jobs)[0].set_axis(leaders))
         method["held_out_nobs"] = other.fit.nobs
         notes.append(
-            f"The scan used {scan.fit.nobs:,} rows. Its {len(leaders)} leaders were then tested on {other.fit.nobs:,} "
+            f"The scan used {scan.fit.nobs:,} rows. Its leaders were then tested on {other.fit.nobs:,} "
             f"rows of held-out {method['held_out']}, with correction for their number."
         )
     table.attrs = {"psylm": {**provenance(data), "analysis": {**method, "notes": notes}}}
@@ -164,14 +162,17 @@ class _Scan:
 
         table, df = pd.concat(parts, ignore_index=True), screen.point.df
         tested = table["estimate"].notna()
+        if units is None and not tested.any():
+            raise PsylmError(
+                "Every unit is constant on these words, or already in the model. There is nothing to test."
+            )
         if correction == "fdr":
             adjusted, threshold = search.false_discovery(table["p_value"].to_numpy()), None
         else:
             adjusted, score = search.family_wise(ALPHA)
             threshold = float(score * np.sqrt((df - 1) / (df - score**2))) if score**2 < df else None
-        inflation = float(np.median(search.variances[tested])) if tested.any() else 1.0
         table["p_adjusted"] = np.where(tested, adjusted, np.nan)
-        return table, {"threshold": threshold, "inflation": inflation}
+        return table, {"threshold": threshold, "inflation": float(pd.Series(search.variances)[tested].median())}
 
     def _null_scores(self, screen: Screen, resamples: int, seed: int, n_jobs: int | None) -> np.ndarray:
         if resamples * len(screen.scores) > MOST_NULL_SCORES:

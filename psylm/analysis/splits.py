@@ -91,6 +91,18 @@ class Split:
         places, total = self.order(seed)
         return places * min(whole_number("folds", count, 2), total) // total
 
+    def held_out(self, share: float, seed: int) -> np.ndarray:
+        """The rows of about this share of the texts."""
+        places, total = self.order(seed)
+        held = places >= round(total * (1 - share))
+        for part in (held, ~held):
+            if (count := len(np.unique(np.column_stack([self.texts, self.sentences])[part], axis=0))) < FEWEST_BLOCKS:
+                raise PsylmError(
+                    f"Holding out {share:.0%} of the texts leaves {count} sentences on one side, and each needs "
+                    f"{FEWEST_BLOCKS}. Choose a share nearer to a half, or hold nothing out."
+                )
+        return held
+
     def record(self) -> dict[str, Any]:
         """What a methods section says of the split."""
         return {

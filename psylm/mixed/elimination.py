@@ -88,7 +88,7 @@ class Elimination:
         half[size:] = 0
         solved = _solve_triangular(self.root, half, transposed=True)
         spherical = multiply_levels(self.first_inverse.mT, first - product(self.absorbed, solved * scales))
-        explained = np.vecdot(first, first, axis=0) + np.vecdot(half, half, axis=0)
+        explained = np.vecdot(first.T, first.T) + np.vecdot(half.T, half.T)
         return np.concatenate([spherical, solved[: self.random]]), solved[self.random :], explained
 
     def effects(self, spherical: np.ndarray) -> np.ndarray:

@@ -133,6 +133,8 @@ def test_confirmation_keeps_the_held_out_texts_out_of_the_scan():
         ({"formula": "rt ~ suprisal"}, "Did you mean 'surprisal'"),
         ({"confirm": True}, "share of texts"),
         ({"confirm": 0.5}, "refit must be"),
+        ({"confirm": 0.1, "refit": 1}, "leaves 4 sentences on one side"),
+        ({"activations": replace(ACTIVATIONS, values=ACTIVATIONS.values * 0)}, "nothing to test"),
         ({"correction": "holm"}, "correction must be"),
         ({"resamples": 5}, "resamples must be"),
         ({"resamples": 10**9}, "Use at most resamples"),

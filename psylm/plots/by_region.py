@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import ScaledTranslation
 
-from psylm.errors import PsylmError, check_option, listing, suggestion
+from psylm.errors import PsylmError, check_option, listing, suggestion, warn
 from psylm.humans.means import condition_means
 from psylm.humans.responses import as_names
 from psylm.plots import style
@@ -18,7 +18,7 @@ from psylm.plots.labels import Labels, quantity, renamed
 from psylm.tables.aggregation import by_region
 from psylm.tables.words import key_text, provenance, require_columns, text_keys, trial_keys
 
-MOST_CONDITIONS = 12
+MOST_CONDITIONS = 16
 MOST_PLACES = 60
 
 
@@ -84,8 +84,8 @@ def regions(
     sentences = _examples(placed, by, compared, order, example, labels)
     headings = [renamed(place, labels) for place in order]
     longest = max((len(word) for own in sentences.values() for text in own.texts for word in text.split()), default=0)
-    width = style.COLUMN if len(order) * max(longest, 4) <= 48 else style.PAGE
-    ax = style.axes(ax, width, 2.6 + 0.2 * len(sentences))
+    width = style.COLUMN if len(order) * max(longest, 4) <= 48 and names.nunique() <= 4 else style.PAGE
+    own_figure, ax = ax is None, style.axes(ax, width)
 
     handles, looks, x = (
         [],
@@ -103,11 +103,13 @@ def regions(
         ax.set_xlabel("Word position")
     depth = _name_places(ax, headings)
     if sentences.keys() & looks.keys():
-        _print_examples(ax, sentences, looks, depth)
+        depth = _print_examples(ax, sentences, looks, depth)
     made = provenance(data).get("columns", {}).get(response, {})
     style.entitle(ax, made.get("model", ""), simulated="simulated" in means and "model" not in made)
     if len(looks) > 1:
-        style.legend(ax, handles, looks)
+        depth += style.legend(ax, handles, looks)
+    if own_figure:
+        ax.figure.set_figheight(2.25 + depth / 72)  # type: ignore[union-attr]
     return ax
 
 
@@ -215,6 +217,12 @@ def _examples(
         shown = joined[joined.index.isin(order)]
         reordered = len(shown) == len(joined) and (np.diff(order.get_indexer(shown.index)) < 0).any()
         sentences[name] = _Example(list(joined.reindex(order, fill_value="")), " ".join(shown) if reordered else "")
+    if missing := style.missing_glyphs("".join(key_text(words["word"][items == item]))):
+        warn(
+            f"The example sentence is left out, because matplotlib's font lacks {listing(missing, 3)}. "
+            'Add a font that has them to matplotlib.rcParams["font.family"], or pass example=False.'
+        )
+        return {}
     return sentences
 
 
@@ -229,8 +237,8 @@ def _name_places(ax: Axes, headings: list[str]) -> float:
     return 18 + 2.6 * max(map(len, headings))
 
 
-def _print_examples(ax: Axes, examples: dict[str, _Example], looks: dict[str, dict[str, Any]], depth: float) -> None:
-    """A line of words for each condition, marked like its series, or one line if the words are the same."""
+def _print_examples(ax: Axes, examples: dict[str, _Example], looks: dict[str, dict[str, Any]], depth: float) -> float:
+    """A line of words for each condition, or one if they are the same, and return the points taken up so far."""
     examples = {name: examples[name] for name in looks if name in examples}
     lines = [example.texts for example in examples.values()]
     room, longest = (
@@ -270,3 +278,4 @@ def _print_examples(ax: Axes, examples: dict[str, _Example], looks: dict[str, di
     for name, example in examples.items():
         if example.reordered:
             depth += write([f"Read in the order: {example.reordered}"], name, whole=True)
+    return depth

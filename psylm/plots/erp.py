@@ -148,7 +148,7 @@ def scalp_maps(
     means = pd.DataFrame([values[samples].mean() for samples in inside])
     limit, count = float(means.abs().max(axis=None)), len(means)
     columns = count if count <= 6 else -(-count // 2)
-    panels = style.several(axes, count, columns, style.COLUMN if count < 3 else style.PAGE, 1.75)
+    panels = style.several(axes, count, columns, style.COLUMN if count < 3 else style.PAGE, 1.75 if count > 1 else 2.4)
     dot = {
         "marker": "o",
         "markerfacecolor": "white",
@@ -179,10 +179,13 @@ def scalp_maps(
             first, last = (f"{time:.0f}".replace("-", "−") for time in times[samples][[0, -1]])
             ax.set_title(f"{first} to {last} ms" if first != last else f"{first} ms")
     figure = panels[0].figure
-    figure.colorbar(image, ax=panels, shrink=0.6 * columns / count, aspect=14, pad=0.02).set_label("Coefficient (µV)")
-    title = crossed_label(term, labels, result.method["formula"]) + " (simulated data)" * result.simulated
+    figure.colorbar(image, ax=panels, shrink=0.6 * columns / count, aspect=14, pad=0.03, panchor=False).set_label(
+        "Coefficient (µV)"
+    )
+    title = crossed_label(term, labels, result.method["formula"]) + "; simulated data" * result.simulated
     title += f"; ○ {_mark(result)}" * bool(np.any(marked))
     if axes is None:
+        figure.set_layout_engine("constrained", h_pad=0.1)  # type: ignore[union-attr]
         figure.suptitle(style.wrapped(title, 50 if count < 3 else 110), x=0.01, ha="left")
     else:
         panels[0].set_xlabel(style.wrapped(title, 30))

@@ -57,7 +57,7 @@ def by_item(
     groups = table.groupby(group, sort=False, observed=True) if apart else [("", table)]
     crowd = float(np.clip(300 / len(table), 0.15, 1))
     for (name, rows), look in zip(groups, style.series(), strict=False):
-        dots = look | {
+        dots: dict[str, Any] = look | {
             "linestyle": "none",
             "markersize": 1.5 + 2 * crowd,
             "markeredgewidth": 0.7 * crowd,

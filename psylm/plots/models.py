@@ -1,6 +1,7 @@
 """A fitted model's coefficients and residuals."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,7 +79,7 @@ def residuals(fit: Fit, *, axes: Sequence[Axes] | None = None) -> list[Axes]:
     # Equal predictions stay in one bin, or the order of the rows would show as a trend.
     groups = bins.groupby(np.ceil(bins["fitted"].round(10).rank(pct=True) * count))
     means, sizes = groups.mean(), groups.size()
-    dots = {
+    dots: dict[str, Any] = {
         "marker": ".",
         "linestyle": "none",
         "markersize": 2.5,
@@ -89,7 +90,7 @@ def residuals(fit: Fit, *, axes: Sequence[Axes] | None = None) -> list[Axes]:
     if linear:
         trend.plot(
             fitted, errors, color="#999999", alpha=float(np.clip(3000 / len(errors), 0.1, 0.8)), zorder=1, **dots
-        )  # type: ignore[arg-type]
+        )
         trend.errorbar(
             means["fitted"],
             means["error"],
@@ -102,7 +103,7 @@ def residuals(fit: Fit, *, axes: Sequence[Axes] | None = None) -> list[Axes]:
         trend.set(xlabel=style.literal(f"Fitted value ({model_scale(fit)})"), ylabel="Standardised residual")
         normal = ndtri((np.arange(len(errors)) + 0.5) / len(errors))
         shape.axline((0, 0), slope=errors.std(), color="black", linewidth=0.6)
-        shape.plot(normal, np.sort(errors), color=blue, **dots)  # type: ignore[arg-type]
+        shape.plot(normal, np.sort(errors), color=blue, **dots)
         shape.set(xlabel="Normal quantile", ylabel="Standardised residual")
     else:
         what = "probability" if fit.family == "binomial" else "count"

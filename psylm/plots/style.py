@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
-from matplotlib import pyplot
+from matplotlib import font_manager, pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -29,7 +29,13 @@ SETTINGS: dict[Any, Any] = {
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize", "legend.title_fontsize"], 7),
     **dict.fromkeys(["axes.linewidth", "xtick.major.width", "ytick.major.width"], 0.6),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon", "text.usetex"], False),
-    **{"lines.linewidth": 1.1, "lines.markersize": 3.8, "legend.handlelength": 2.8, "legend.columnspacing": 1.2},
+    **{
+        "lines.linewidth": 1.1,
+        "lines.markersize": 3.8,
+        "legend.handlelength": 2.8,
+        "legend.labelspacing": 0.35,
+        "legend.columnspacing": 1.2,
+    },
 }
 METADATA: dict[str, dict[str, None]] = {".pdf": {"CreationDate": None}, ".svg": {"Date": None}, ".png": {}}
 
@@ -49,7 +55,17 @@ def axes(ax: Axes | None, width: float = COLUMN, height: float = 2.5) -> Axes:
     """The given axes, or those of a new figure."""
     if ax is not None and not isinstance(ax, Axes):
         raise PsylmError(f"ax must be one matplotlib Axes, not {type(ax).__name__}.")
-    return ax or page(width, height).subplots()
+    return page(width, height).subplots() if ax is None else _restyled(ax)
+
+
+def _restyled(ax: Axes) -> Axes:
+    """The user's axes in the sizes of type that the labels are laid out for."""
+    ax.tick_params(labelsize=SETTINGS["xtick.labelsize"], width=SETTINGS["xtick.major.width"])
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.label.set_fontsize(SETTINGS["axes.labelsize"])
+    ax.spines[:].set_linewidth(SETTINGS["axes.linewidth"])
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
 
 
 def several(given: Any, count: int, columns: int, width: float, height: float, **sharing: Any) -> list[Axes]:
@@ -62,7 +78,7 @@ def several(given: Any, count: int, columns: int, width: float, height: float, *
         return made[:count]
     if len(found := list(np.ravel(given))) != count:
         raise PsylmError(f"This figure has {count} panels, so axes must hold {count} axes, not {len(found)}.")
-    return found
+    return [axes(ax) for ax in found]
 
 
 def series() -> Iterator[dict[str, Any]]:
@@ -85,6 +101,15 @@ def wrapped(text: object, width: int) -> str:
     return literal(textwrap.fill(str(text), width, break_long_words=False, break_on_hyphens=False))
 
 
+def missing_glyphs(text: str) -> str:
+    """The characters that none of matplotlib's current fonts can draw."""
+    paths = (
+        font_manager.findfont(font_manager.FontProperties(family=[name])) for name in matplotlib.rcParams["font.family"]
+    )
+    known = set().union(*(font_manager.get_font(path).get_charmap() for path in paths))
+    return "".join(dict.fromkeys(char for char in text if ord(char) not in known and not char.isspace()))
+
+
 def offsets(count: int, span: float = 0.3) -> np.ndarray:
     """Small shifts that keep several series' intervals from covering each other."""
     return (np.arange(count) - (count - 1) / 2) * span / max(count, 2)
@@ -98,8 +123,8 @@ def room(ax: Axes) -> float:
     return max(share * figure.get_figwidth() * 72 - 24 - 3.9 * names, 60)  # type: ignore[union-attr]
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> None:
-    """A key above the axes, where it covers no data. Names are given apart, or those like _a would be hidden."""
+def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> float:
+    """Put a key above the axes, and return its height in points. Names come apart, or one like _a would be hidden."""
     texts = [wrapped(name, max(int((room(ax) - 30) / 3.8), 20)) for name in names]
     widths = np.array([30 + 3.8 * max(map(len, text.split("\n"))) for text in texts])
     fitting = (n for n in range(len(texts), 0, -1) if sum(map(max, np.array_split(widths, n))) <= room(ax))
@@ -114,15 +139,17 @@ def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> None:
         borderaxespad=0,
         handletextpad=0.4,
     )
-    ax.set_title(ax.get_title("left"), loc="left", pad=8 + 10.5 * rows + 8.4 * "".join(texts).count("\n"))
+    height = 10.5 * rows + 8.4 * "".join(texts).count("\n")
+    ax.set_title(ax.get_title("left"), loc="left", pad=8 + height)
+    return height
 
 
 def entitle(ax: Axes, *parts: str, simulated: bool = False) -> None:
     """A title, which says so where the data are simulated. Call it before `legend`."""
     text = ", ".join(filter(None, parts))
     if simulated:
-        text = f"{text} (simulated data)" if text else "Simulated data"
-    ax.set_title(wrapped(text, int(room(ax) / 4.6)), loc="left")
+        text = f"{text}; simulated data" if text else "Simulated data"
+    ax.set_title(wrapped(text, int(room(ax) / 4.3)), loc="left")
 
 
 class Point(NamedTuple):
@@ -148,7 +175,8 @@ def forest(points: Sequence[Point], heading: str, title: str, simulated: bool, a
         own = [point for point in points if point.series == name]
         estimate, low, high = np.array([point[2:] for point in own], dtype=float).T
         y, reach = [rows.index(point.row) + shift for point in own], np.abs([estimate - low, high - estimate])
-        handles.append(ax.errorbar(estimate, y, xerr=reach, **look | {"linestyle": "none"})[0])
+        look["linestyle"] = "none"
+        handles.append(ax.errorbar(estimate, y, xerr=reach, **look)[0])
     ax.set_yticks(range(len(rows)), [wrapped(row, 22) for row in rows])
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=literal(heading))
     ax.locator_params(axis="x", nbins=4)

@@ -172,10 +172,12 @@ class Effects:
     def _difference(self, part: Part, significant: bool, rises: bool, size: str) -> str:
         low, high = (renamed(level, self.labels) for level in part.pair)
         measure, factor = self.measure, self._name(part)
+        numbered = not (low[:1].isalpha() and high[:1].isalpha())
         if not significant:
-            return f"{measure.name} did not differ significantly between the {high} and {low} levels of {factor}"
-        comparative = f"{size} {measure.comparatives[rises]}".lstrip()
-        return f"{measure.name} was {comparative} for the {high} than for the {low} level of {factor}"
+            levels = f"levels {high} and {low}" if numbered else f"the {high} and {low} levels"
+            return f"{measure.name} did not differ significantly between {levels} of {factor}"
+        levels = f"at level {high} than at level {low}" if numbered else f"for the {high} than for the {low} level"
+        return f"{measure.name} was {f'{size} {measure.comparatives[rises]}'.lstrip()} {levels} of {factor}"
 
     def _slope(self, part: Part, significant: bool, rises: bool, size: str, where: str) -> str:
         measure, column = self.measure, self.fit.model.formula.variables[part.variable].columns[0]

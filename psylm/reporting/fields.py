@@ -89,7 +89,7 @@ def tests(data: pd.DataFrame) -> list[Field]:
     """The columns of t tests or, with infinite degrees of freedom, of z tests."""
     if np.isinf(data["df"].dropna()).all():
         return [value("statistic", italic("z")), *p_values(data)]
-    whole = (data["df"].dropna().round(4) % 1 == 0).all()
+    whole = (data["df"].dropna().round(1) % 1 == 0).all()
     df = Field("df", DF, lambda row, _: numbers.number(row["df"], 0 if whole else 1).replace(",", ""))
     return [value("statistic", italic("t")), df, *p_values(data)]
 

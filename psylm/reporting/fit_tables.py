@@ -8,6 +8,7 @@ import pandas as pd
 from psylm.analysis.regions import RegionFits
 from psylm.mixed.comparison import Comparison
 from psylm.mixed.fit import Fit
+from psylm.mixed.terms import INTERCEPT
 from psylm.mixed.variances import RESIDUAL
 from psylm.plots.labels import Labels, renamed, term_labels
 from psylm.reporting import fields, numbers
@@ -71,7 +72,9 @@ def _rows(fit: Fit, labels: Labels) -> pd.DataFrame:
     places = max(places, numbers.decimals(fixed["std_error"]))
     # A slope's row drops the comparison, which the fixed effects have spelt out, where that leaves no doubt.
     short = {name: text.split(" (")[0] if " × " not in text else text for name, text in names.items()}
-    names |= {name: text for name, text in short.items() if list(short.values()).count(text) == 1}
+    names |= {INTERCEPT: "Intercept"} | {
+        name: text for name, text in short.items() if list(short.values()).count(text) == 1
+    }
     rows = []
     for group, one, other, _, size in own.itertuples(index=False):
         first, second, by = names.get(one, one), names.get(other, other), renamed(group, labels)

@@ -57,7 +57,11 @@ def _scale_note(data: pd.DataFrame, labels: Labels) -> str:
 def anova_table(data: pd.DataFrame, labels: Labels) -> Table:
     if (data["test"] == "F").all():
         own = [value("statistic", italic("F")), count("num_df", DF + subscript("num"))]
-        own.append(fields.Field("den_df", DF + subscript("den"), lambda row, _: numbers.degrees(row["den_df"])))
+        own.append(
+            fields.Field(
+                "den_df", DF + subscript("den"), lambda row, _: numbers.number(row["den_df"], 1).replace(",", "")
+            )
+        )
     else:
         own = [value("statistic", CHI_SQUARED), count("num_df", DF)]
     notes = _model_notes(data) + ["The design leaves a term with empty cells untestable."] * int(

@@ -39,6 +39,8 @@ ADJUSTMENTS = {
 
 def flat(table: pd.DataFrame) -> pd.DataFrame:
     """A table with its named index as columns, and all its columns' names as text."""
+    if table.index.names == [None] and pd.api.types.is_string_dtype(table.index):  # as in vcov
+        table = table.rename_axis("row")
     named = [name for name in table.index.names if name is not None and name not in table]
     table = (table.reset_index(level=named) if named else table).reset_index(drop=True)
     names = [" ".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name) for name in table]

@@ -10,7 +10,7 @@ from psylm.reporting.text import as_latex, as_plain
 
 MOST_ROWS_IN_A_FLOAT = 38
 # About how many characters each size fits into the 345 pt of a standard article's line.
-SIZES = {r"\small": 84, r"\footnotesize": 92, r"\scriptsize": 102}
+SIZES = {r"\small": 80, r"\footnotesize": 90, r"\scriptsize": 102}
 PREAMBLE = r"""% Written by psylm. Use as \stat{key}; a key that is not listed here is an error.
 \providecommand{\stat}[1]{\ifcsname psylm:\detokenize{#1}\endcsname\csname psylm:\detokenize{#1}\endcsname
   \else\PackageError{psylm}{No statistic \detokenize{#1}}{The keys are listed in the file of macros.}\fi}
@@ -38,7 +38,7 @@ def latex(table: Table, label: str | None = None) -> str:
         head.append(" & ".join(rf"\multicolumn{{{n}}}{{c}}{{{as_latex(text)}}}" for text, _, n in spanners) + r" \\")
         head.append(" ".join(rf"\cmidrule(l){{{at + 1}-{at + n}}}" for text, at, n in spanners if text))
     head += [row([column.heading for column in table.columns]), r"\midrule"]
-    body, lines = [], 0
+    body, lines = list[str](), 0
     for heading, rows in table.sections:
         body += [r"\addlinespace"] * bool(body)
         body += [rf"\multicolumn{{{count}}}{{@{{}}l}}{{\textit{{{as_latex(heading)}}}}} \\*"] * bool(heading)
@@ -64,7 +64,7 @@ def latex(table: Table, label: str | None = None) -> str:
 def _fitted(table: Table) -> tuple[str, int, list[float]]:
     """The largest type in which the table fits the line: unwrapped if that stays readable, and otherwise wrapped."""
     unwrapped = [(size, room, list(map(float, table.widths))) for size, room in SIZES.items()][:2]
-    tries = unwrapped + [(size, room, shares(table, room)) for size, room in SIZES.items()]
+    tries = unwrapped + [(size, room, shares(table, room)) for size, room in SIZES.items()][1:]
     return next((each for each in tries if sum(each[2]) + 2 * len(each[2]) <= each[1]), tries[-1])
 
 

@@ -88,6 +88,8 @@ def _regress_erp(method: Method) -> list[str]:
         f"contrasts for any factors, at each of {counted(len(method['channels']), 'channel')} and "
         f"{counted(method['n_times'], 'time')} from {start} to {stop} ms {cite('smith2015')}."
     ]
+    if chosen := [f"{name} {joined(values, 'or')}" for name, values in method["where"].items()]:
+        said.append(f"The epochs were those with {joined(chosen)}.")
     if method["baseline"]:
         use = "a covariate" if method["baseline_correction"] == "covariate" else "subtracted"
         said.append(f"The mean from {' to '.join(number(time, 0) for time in method['baseline'])} ms was {use}.")

@@ -183,13 +183,13 @@ def of_correlations(result: Any, wording: Wording) -> list[str]:
         )
     for row in records(adjusted_if_different(result.comparisons)):
         verb = (
-            f"was more {'positive' if row['estimate'] > 0 else 'negative'} than"
+            f"was {'stronger' if row['estimate'] > 0 else 'weaker'} than"
             if p_of(row) < ALPHA
-            else "did not differ significantly from"
+            else "did not differ significantly in strength from"
         )
         said.append(
             f"The correlation with {wording.name(row['model'])} {verb} that with {wording.name(row['other'])}, "
-            f"{test(row, 'difference')}."
+            f"{test(row, 'difference in size')}."
         )
     if pd.notna(result.reliability):
         said.append(

@@ -235,7 +235,7 @@ def correlation_differences(result: Any, labels: Labels) -> Table:
         *p_values(data),
     ]
     notes = [
-        "The first model's correlation minus the other's.",
+        "The size of the first model's correlation minus that of the other's, whatever their signs.",
         *[f"{P_ADJUSTED} is {adjustment('holm')}."] * (own[-1].key == "p_adjusted"),
     ]
     return lay_out(data, ["model", "other"], own, "Differences between correlations", notes, labels)

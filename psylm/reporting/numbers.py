@@ -51,7 +51,7 @@ def p_value(p: Any) -> str:
 
 
 def degrees(df: Any) -> str:
-    return "" if pd.isna(df) else number(df, 0 if np.isinf(df) or abs(df - round(df)) < 1e-4 else 1).replace(",", "")
+    return number(df, 1).replace(",", "").removesuffix(".0")
 
 
 def interval(low: Any, high: Any, places: int = 2, form: Any = number) -> str:

@@ -17,6 +17,7 @@ from psylm.reporting.text import Text
 from psylm.tables.writing import atomic_write, write_table
 
 File = str | Path | None
+Results = tuple[Any, ...]
 
 TABLES: dict[str, Any] = {
     "fit": lambda fit, labels: fit_tables.fits_table({"": fit}, labels),
@@ -209,13 +210,13 @@ def to_csv(*results: Any, path: File = None, **options: Any) -> Path:
     return path
 
 
-def _with_path(results: Sequence[Any], path: File, suffix: str) -> tuple[Sequence[Any], File]:
+def _with_path(results: Results, path: File, suffix: str) -> tuple[Results, File]:
     last = results[-1] if results and path is None else None
     named = isinstance(last, Path) or (type(last) is str and last.lower().endswith(suffix))
     return (results[:-1], last) if named else (results, path)
 
 
-def _needing_path(results: Sequence[Any], path: File, suffix: str) -> tuple[Sequence[Any], Path]:
+def _needing_path(results: Results, path: File, suffix: str) -> tuple[Results, Path]:
     results, path = _with_path(results, path, suffix)
     if path is None or Path(path).suffix.lower() != suffix:
         raise PsylmError(f'Name the file to write, ending in {suffix}, as in path="table{suffix}".')

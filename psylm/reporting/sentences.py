@@ -1,5 +1,6 @@
 """Results in APA sentences."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -49,15 +50,17 @@ def of_fit(fit: Fit, wording: Wording) -> list[str]:
         f"{clause}." if raw and clause.startswith(effects.measure.name + " ") else sentence(clause)
         for clause in clauses
     ]
-    return [SIMULATED] * fit.simulated + cautions(fit) + said + _scale(effects)
+    return [SIMULATED] * fit.simulated + cautions(fit) + said + _scale(effects, said)
 
 
-def _scale(effects: Effects) -> list[str]:
+def _scale(effects: Effects, said: list[str]) -> list[str]:
     fit = effects.fit
     if effects.untransformed:
         return []
     scale = {"binomial": "log-odds", "poisson": "log"}.get(fit.family, fit.response)
-    return [f"Coefficients are on the {scale} scale."]
+    sized = any(re.search(r" about \d", line) for line in said)
+    back = f", and sizes in {effects.measure.unit} are transformed back from it" * sized
+    return [f"Coefficients are on the {scale} scale{back}."]
 
 
 def of_regions(result: RegionFits, wording: Wording) -> list[str]:
@@ -70,7 +73,7 @@ def of_regions(result: RegionFits, wording: Wording) -> list[str]:
         ]
     if len(result.fits) > 1:
         said.append(f"Each term's {P}-values are {adjustment(result.adjust)} across the {len(result.fits)} regions.")
-    return said + _scale(effects)
+    return said + _scale(effects, said)
 
 
 def of_comparison(result: Comparison, wording: Wording) -> list[str]:

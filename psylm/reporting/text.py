@@ -26,7 +26,9 @@ _LATEX |= {"<": r"\ensuremath{<}", ">": r"\ensuremath{>}", "`": r"\textasciigrav
 # The default font encoding has no straight quote, and a row that starts with [ or * would be an argument of \\.
 _LATEX |= {'"': r"\UseTextSymbol{T1}{\textquotedbl}", "[": "{[}", "]": "{]}", "*": "{*}"}
 _LATEX_TABLE = str.maketrans(_LATEX)
-_FORMULA_TABLE = str.maketrans(_LATEX | {"~": r"\ensuremath{\sim}", "+": r"+\allowbreak{}", ":": r":\allowbreak{}"})
+_FORMULA_TABLE = str.maketrans(
+    _LATEX | {"~": r"\ensuremath{\sim}", "|": r"\ensuremath{|}"} | {char: char + r"\allowbreak{}" for char in "+:"}
+)
 
 
 def italic(text: str) -> str:

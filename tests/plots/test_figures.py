@@ -66,6 +66,11 @@ def test_the_example_is_the_items_sentence_in_either_order():
     assert shown == f"{sentences['text']['subject']} Read in the order: {sentences['text']['object']}"
 
 
+def test_an_example_that_the_font_cannot_draw_is_left_out():
+    with pytest.warns(psylm.PsylmWarning, match="font lacks"):
+        assert not plots.regions(readers().assign(word="होटल")).texts
+
+
 def test_surprisal_counts_each_item_once():
     words = readers().query("region == 'rc_verb'").drop_duplicates(["item", "condition"])
     _, model = plots.regions_beside(readers(), regions=["rc_verb"])

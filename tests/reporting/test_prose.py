@@ -44,7 +44,7 @@ def test_direction_and_size_hold_under_any_coding_and_transform(trials, contrast
 def test_the_test_is_in_apa_style(trials):
     fit = psylm.lmer("rt ~ voice + (1 | subject)", trials.iloc[3:])
     b, error, df, t, p = fit.coefs.loc["voicepassive"].iloc[:5]
-    expected = f"b = {b:.2f}, SE = {error:.2f}, t({df:.1f}) = {t:.2f}, p = {f'{p:.3f}'[1:]}."
+    expected = f"b = {b:.2f}, SE = {error:.2f}, t({round(df, 1):g}) = {t:.2f}, p = {f'{p:.3f}'[1:]}."
     assert psylm.describe(fit).endswith(expected.replace("-", "−"))
 
 
@@ -147,6 +147,12 @@ def test_every_result_has_sentences_and_methods(name):
 )
 def test_planted_effects_are_reported(name, phrases):
     assert [phrase for phrase in phrases if phrase not in psylm.describe(result(name))] == []
+
+
+def test_a_stronger_negative_correlation_is_called_stronger(trials):
+    data = pd.DataFrame({"human": trials["rt"], "good": trials["x"] - trials["rt"], "poor": trials["x"]})
+    text = psylm.describe(psylm.correlate(data, "human", ["good", "poor"], resamples=50))
+    assert "negatively with good" in text and "with good was stronger than that with poor" in text
 
 
 def test_methods_count_what_was_done():

@@ -52,12 +52,13 @@ def _predictive_power(method: Method) -> list[str]:
 
 
 def _scan_units(method: Method) -> list[str]:
-    flips = f", from {counted(method['resamples'] or 0, 'sign flip')} of {_blocks(method)} (seed {method['seed']})"
+    use = "from" if method["correction"] == "max" else "with each statistic's variance checked by"
+    flips = f"{use} {counted(method['resamples'], 'sign flip')} of {_blocks(method)} (seed {method['seed']})"
     said = [
         _activations(method["activations"]),
         f"Each of {counted(method['n_units'], 'unit')} was added as a fixed effect to {code(method['formula'])} "
         f"({counted(method['nobs'], 'observation')}) and tested at that model's variance parameters.",
-        f"The {P}-values were {adjustment(method['correction'])}{flips * (method['correction'] == 'max')}.",
+        f"The {P}-values were {adjustment(method['correction'])}, {flips}.",
     ]
     said += [f"We refitted the leading {counted(method['refit'], 'unit')} exactly."] * bool(method["refit"])
     if "held_out_nobs" in method:

@@ -257,6 +257,11 @@ def power(data: pd.DataFrame, labels: Labels) -> Table:
     return lay_out(data, ["term", "items", "subjects"], own, "Power", notes, labels, shown=shown)
 
 
+def _trouble(row: fields.Row, _: int) -> str:
+    states = {"simplified": row["simplified"], "singular": row["singular"], "not converged": not row["converged"]}
+    return ", ".join(state for state, holds in states.items() if holds)
+
+
 def robustness(data: pd.DataFrame, labels: Labels) -> Table:
     method = method_of(data)
     unit, places = (
@@ -269,12 +274,8 @@ def robustness(data: pd.DataFrame, labels: Labels) -> Table:
         *fields.tests(data),
     ]
     own.append(count("nobs", italic("n")))
-    if data["singular"].any() or not data["converged"].all():
-        own.append(
-            Field(
-                "fit", "Fit", lambda row, _: "not converged" if not row["converged"] else "singular" * row["singular"]
-            )
-        )
+    if data["singular"].any() or data["simplified"].any() or not data["converged"].all():
+        own.append(Field("fit", "Fit", _trouble))
     table = lay_out(
         data,
         ["term", "cutoffs", "transform"],

@@ -157,12 +157,15 @@ def language_model(made: Record, measure: str) -> list[str]:
     """How a model's values were computed."""
     details = [f"revision {made['revision'][:12]}"] if made.get("revision") else []
     details += [f"revision {NOT_RECORDED}"] * (not details and made.get("kind") in ("causal", "masked"))
-    details += [f"{made['order']}-gram" for _ in [0] if "order" in made] + [
-        made[key] for key in ("smoothing", "dtype") if made.get(key)
-    ]
+    details += [f"{made['order']}-gram"] if "order" in made else []
+    details += [str(made[key]) for key in ("smoothing", "method", "dtype") if made.get(key)]
+    settings = {key: made.get(key) for key in ("strategy", "search", "beam")} | made.get("settings", {})
+    details += [f"{key} = {value}" for key, value in settings.items() if value not in (None, [])]
     details += [f"trained on {counted(made['corpus_tokens'], 'token')}"] if made.get("corpus_tokens") else []
     unit = f", in {made['unit']}," if made.get("unit") else ""
     said = [f"We computed {measure}{unit} with {made['model']}" + (f" ({', '.join(details)})." if details else ".")]
+    if made.get("citation"):
+        said.append(f"The model follows {made['citation']}.")
     if made.get("kind") == "masked":
         said.append(f"Each token was predicted with itself and the rest of its word masked {cite('kauf2023')}.")
     if made.get("boundary") in BOUNDARIES:

@@ -150,8 +150,8 @@ def correlate(
     if subjects > 1:
         subject = group_codes(rows, ["subject"])
         lists = group_codes(rows, [key for key in ("list",) if key in rows])[first_rows(subject)]
-        work = partial(_halves, values[:, 0], point, subject, lists, means[:, 1 + len(names) :], method)
-        halves = pd.Series(in_parallel(work, seeds(seed, splits, 1), "Splitting", n_jobs=n_jobs, chunk=AT_ONCE)).mean()
+        split = partial(_halves, values[:, 0], point, subject, lists, means[:, 1 + len(names) :], method)
+        halves = pd.Series(in_parallel(split, seeds(seed, splits, 1), "Splitting", n_jobs=n_jobs, chunk=AT_ONCE)).mean()
         reliability = 2 * halves / (1 + halves) if halves > 0 else 0 * abs(halves)
 
     table, comparisons = _tests(names, observed, samples, count, level)

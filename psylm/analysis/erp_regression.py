@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -167,7 +167,8 @@ def regress_erp(
     engine_for(model, True)  # a design that cannot be fitted is one error, not a status at every sample
     tested = chosen_terms(model.names, terms, skip=[BASELINE] * covariate)
 
-    notes, groups, settings = [*model.notes, *waves.notes], {}, {}
+    notes, settings = [*model.notes, *waves.notes], {}
+    groups: dict[str, np.ndarray] = {}
     if adjust == "cluster":
         adjacent, origin = neighbours(waves, adjacency)
         groups, remarks = groupings(model, _subjects_and_items(table[model.used]))
@@ -179,7 +180,8 @@ def regress_erp(
     tasks = list(zip(waves.values, waves.baselines, strict=True))
     fits = in_parallel(partial(_fit_channels, job), tasks, "Fitting channels", n_jobs=n_jobs)
 
-    coefs, found = _coefs(model, waves, fits), []
+    coefs = _coefs(model, waves, fits)
+    found: list[tuple[Any, ...]] = []
     if not coefs["status"].isin(FITTED).any():
         raise PsylmError(f"No sample could be fitted. Their status: {listing(coefs['status'].unique(), 3)}")
     for number, term in enumerate(tested):
@@ -299,7 +301,7 @@ def _with_baselines(job: _Job, baselines: np.ndarray) -> Model:
     model = specify(job.model.formula, table, "gaussian", job.contrasts, MEMORY_LIMIT)
     if (model.names, model.random_structure) != (job.model.names, job.model.random_structure):
         raise PsylmError("The baseline does not vary.")
-    return replace(model, notes=())
+    return model
 
 
 def _coefs(model: Model, waves: Waveforms, fits: list[_Channel]) -> pd.DataFrame:

@@ -31,7 +31,8 @@ def lists_for(
     if isinstance(design, str | Path):
         design = _read(design, seed)
         if lexical := [name for name in needed if name in (*OF_WORDS, *OF_SENTENCES) and name not in design]:
-            language = next(iter(provenance(design).get("design", {}).values()), {}).get("language", "en")
+            designs = provenance(design).get("design", {}).values()
+            language = next((own["language"] for own in designs if "language" in own), "en")
             design = add_lexical(design, columns=lexical, language=language)
     require_columns(design, ["item", "position", "word"], "power")
     if "subject" in design:

@@ -52,7 +52,9 @@ def gather(
     """Stack recordings by channel name, keeping only the channels and times that are asked for."""
     wanted = {_key(name): name for name in as_names(channels)}
     names: dict[str, str] = {}
-    tables, waves, baselines, goods, corrected = [], [], [], [], []
+    tables: list[pd.DataFrame] = []
+    corrected: list[Any] = []
+    waves, baselines, offered = [], [], []
     for recording in sources:
         samples = _samples(recording, _window(window), "window") if window is not None else slice(None)
         if not tables:
@@ -67,7 +69,7 @@ def gather(
         names = {key: recording.channels[n] for key, n in chosen.items()} | names
         good = {key: n for key, n in chosen.items() if recording.channels[n] not in recording.bad_channels}
         tables.append(recording.epochs)
-        goods.append(list(chosen))
+        offered.append(list(chosen))
         waves.append({key: recording.values[:, n, samples].copy() for key, n in good.items()})
         baselines.append({key: recording.values[:, n, before].mean(1) for key, n in good.items() if before is not None})
         corrected += [recording.corrected] if recording.corrected not in [None, *corrected] else []
@@ -79,7 +81,7 @@ def gather(
     for key in wanted.keys() - names.keys():
         raise PsylmError(f"No recording has an EEG channel {wanted[key]!r}. {suggestion(wanted[key], layout)}")
 
-    keys = list(wanted or dict.fromkeys(key for own in goods for key in own))
+    keys = list(wanted or dict.fromkeys(key for own in offered for key in own))
     gaps = [names[key] for key in keys if any(key not in own for own in waves)]
     notes = [f"Where {listing(gaps)} is marked bad or absent, its fits leave those epochs out."] if gaps else []
 

@@ -40,7 +40,7 @@ def power(
     from psylm.analysis.samples import fit_pilot
 
     for source in filter(None, (design, pilot)):
-        if output and output.resolve() == Path(source).resolve():
+        if output and output.resolve() == Path(str(source)).resolve():
             raise psylm.PsylmError(f"The result would overwrite {source}. Give --output another name.")
     if family != "gaussian" and not pilot:
         raise psylm.PsylmError("--family needs --pilot. Without one, a model of correct is binomial by itself.")

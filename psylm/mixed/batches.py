@@ -59,7 +59,7 @@ def fit_batch(model: Model, responses: np.ndarray, reml: bool = True) -> Batch:
         elif isinstance(engine, Engine) and Intercepts.suits(engine):
             waiting = _with_intercepts(engine, responses, waiting, batch)
     similar = None
-    for number in waiting:
+    for number in waiting.tolist():
         try:
             estimates = engine.estimate(replace(model.family, values=responses[:, number].copy()), similar)
         except PsylmError as error:

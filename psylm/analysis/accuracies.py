@@ -8,7 +8,7 @@ from scipy.special import ndtri, stdtrit
 
 from psylm.errors import PsylmError
 from psylm.tables.columns import as_names, group_means, numbers, ratio
-from psylm.tables.words import first_rows, group_codes, require_columns
+from psylm.tables.words import first_rows, group_codes, provenance, require_columns
 
 
 def accuracy(results: pd.DataFrame, *, by: str | Iterable[str] = "experiment", level: float = 0.95) -> pd.DataFrame:
@@ -47,4 +47,5 @@ def accuracy(results: pd.DataFrame, *, by: str | Iterable[str] = "experiment", l
     summary = summary.assign(margin=mean, margin_low=mean - error, margin_high=mean + error)
     if "p_error" in results and results["p_error"].notna().any():
         summary["p_error"] = group_means(numbers(results, "p_error", "accuracy"), group)
+    summary.attrs = {"psylm": {**provenance(results), "analysis": {"kind": "accuracy", "level": level}}}
     return summary

@@ -57,6 +57,9 @@ class RegionFits:
         table["p_adjusted"] = table.groupby("term").p_value.transform(
             lambda p: adjust_p_values(p.to_numpy(), self.adjust)
         )
+        record = next(iter(tables.values())).attrs["psylm"]
+        own = {"adjust": self.adjust, "notes": self.notes, "converged": all(f.converged for f in self.fits.values())}
+        table.attrs = {"psylm": {**record, "analysis": record["analysis"] | own}}
         return table
 
     def __repr__(self) -> str:

@@ -141,6 +141,8 @@ def exclusions(data: pd.DataFrame, *, by: str | Iterable[str] | None = None) -> 
     result["trials"] = emptied(trial_keys(data))
     if "subject" in data:
         result["subjects"] = emptied(["subject"])
+    simulated = "simulated" in data and bool(data["simulated"].isin([True]).any())
+    result.attrs = {"psylm": {"analysis": {"kind": "exclusions", "simulated": simulated}}}
     return result
 
 

@@ -114,7 +114,7 @@ class Fit:
     def coefs(self) -> pd.DataFrame:
         """The fixed effects with 95% intervals: t tests with Satterthwaite's df, or z tests (df = inf) for `glmer`."""
         tests = wald_tests(self.estimates, np.eye(len(self.model.names)))
-        return pd.DataFrame(tests, pd.Index(self.model.names, name="term"))
+        return self._recorded(pd.DataFrame(tests, pd.Index(self.model.names, name="term")), "coefs")
 
     @property
     def vcov(self) -> pd.DataFrame:
@@ -140,7 +140,7 @@ class Fit:
 
         Where cells are empty, a term is tested as far as the data allow, and is NaN if they do not allow it at all.
         """
-        return type_three_table(self.model, self.estimates)
+        return self._recorded(type_three_table(self.model, self.estimates), "anova")
 
     def marginal_means(
         self, of: means.Names = None, *, at: At = None, scale: str = "model", level: float = 0.95
@@ -157,7 +157,8 @@ class Fit:
         Returns:
             A row for each cell, NaN where the design leaves it open.
         """
-        return means.marginal_means(self.model, self.estimates, of, at=at, scale=scale, level=level)
+        table = means.marginal_means(self.model, self.estimates, of, at=at, scale=scale, level=level)
+        return self._recorded(table, "marginal_means", scale=scale, level=level)
 
     def contrast(
         self,
@@ -187,10 +188,12 @@ class Fit:
         given: Any = of.to_dict() if isinstance(of, pd.Series) else of
         if isinstance(given, str) or (isinstance(given, list | tuple) and all(isinstance(name, str) for name in given)):
             options = {"by": by, "method": method, "at": at, "adjust": adjust, "scale": scale, "level": level}
-            return means.contrast_means(self.model, self.estimates, given, **options)  # type: ignore[arg-type]
+            table = means.contrast_means(self.model, self.estimates, given, **options)  # type: ignore[arg-type]
+            return self._recorded(table, "contrast", scale=scale, level=level, adjust=adjust)
         if by or at or method != "pairwise" or scale != "model":
             raise PsylmError("by, method, at and scale apply to a factor's means, not to weights on the coefficients.")
-        return means.contrast_coefficients(self.model, self.estimates, given, adjust, level)
+        table = means.contrast_coefficients(self.model, self.estimates, given, adjust, level)
+        return self._recorded(table, "contrast", scale=scale, level=level, adjust=adjust)
 
     def bootstrap(
         self, n: int = 1000, *, seed: int = 0, level: float = 0.95, n_jobs: int | None = None
@@ -201,7 +204,15 @@ class Fit:
         The column `n` counts the refits behind each row; a correlation has none where a variance came out zero.
         `n_jobs` processes share the work, which does not change the result.
         """
-        return bootstrap(self.model, self.estimates, self.options.reml, n, seed, level, n_jobs)
+        table = bootstrap(self.model, self.estimates, self.options.reml, n, seed, level, n_jobs)
+        return self._recorded(table, "bootstrap", level=level)
+
+    def _recorded(self, table: pd.DataFrame, kind: str, **options: Any) -> pd.DataFrame:
+        """A table with what its caption, notes and sentences need to know of this fit."""
+        method = {"kind": kind, "formula": self.formula, "family": self.family, "converged": self.converged}
+        method |= {"response": self.response, "response_column": self.response_column, "notes": self.notes}
+        table.attrs = {"psylm": {"columns": self.provenance.get("columns", {}), "analysis": method | options}}
+        return table
 
     @cached_property
     def _effects(self) -> list[Effects]:

@@ -136,7 +136,7 @@ class Passages:
         if not messages:
             return
         rows = np.flatnonzero(np.isin(self.places, list(messages)))
-        for message, chosen in pd.Series(rows).groupby([messages[place] for place in self.places[rows]]):
+        for message, chosen in pd.Series(rows).groupby(np.array([messages[place] for place in self.places[rows]])):
             words = self.distinct.words
             shown = "; ".join(f"{words['word'].iloc[row]!r} at {locate(words, row)}" for row in chosen[:3])
             warn(f"{message} Words affected: {len(chosen):,}, such as {shown}.")

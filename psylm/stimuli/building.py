@@ -36,8 +36,8 @@ def build(template: str | Path, *, items: int | None = None, seed: int = 0) -> p
     Returns:
         A row for each displayed word, with `experiment`, `item`, `condition`, a column for each factor, `position`,
         `sentence`, `word`, `word_id`, `region`, `question` and `answer`. A template that declares its dependencies
-        adds `dep_pos`, `dep_features`, `dep_relation` and `dep_head_position`. The factors, critical regions, predictions
-        and citation are recorded in `attrs["psylm"]["design"]`.
+        adds `dep_pos`, `dep_features`, `dep_relation` and `dep_head_position`. The factors, critical regions,
+        predictions and citation are recorded in `attrs["psylm"]["design"]`.
 
     Raises:
         PsylmError: For a mistake in the template, with its file, key and cause, and for more items than the

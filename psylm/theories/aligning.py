@@ -3,7 +3,7 @@
 import bisect
 import functools
 import itertools
-import os
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -45,19 +45,17 @@ def align(passages: Passages, parses: Sequence[Parsed], spellings: Mapping[str, 
     treebank = _Treebank(parses, spellings)
     matches: list[Match] = []
     faults: list[tuple[int, int, str]] = []
-    whole: set[str] = set()
-    for number, text in enumerate(passages.texts):
-        keys = [treebank.key(word) for word in text.words]
+    spelled = [[treebank.key(word) for word in text.words] for text in passages.texts]
+    copies = Counter(map("".join, spelled))
+    for number, (text, keys) in enumerate(zip(passages.texts, spelled, strict=True)):
         stream, stops = "".join(keys), list(itertools.accumulate(map(len, keys)))
-        if stream in whole and treebank.is_ambiguous(stream):
-            raise treebank.ambiguity(stream, _where(passages, number, 0))
-        whole.add(stream)
         word = 0
         while word < len(keys):
             start = stops[word] - len(keys[word])
-            found = treebank.take(stream, start, stops, functools.partial(_where, passages, number, word))
-            if found is None:
-                offset, cause = treebank.nearest(stream[start : start + treebank.longest + 1])
+            try:
+                found = treebank.take(stream, start, stops, in_order=copies[stream] == 1)
+            except _NoParse as fault:
+                offset, cause = fault.args
                 faults.append((number, min(bisect.bisect_right(stops, start + offset), len(keys) - 1), cause))
                 word = next(sentence.stop for sentence in text.sentences() if sentence.stop > word)
                 continue
@@ -71,6 +69,10 @@ def align(passages: Passages, parses: Sequence[Parsed], spellings: Mapping[str, 
     if faults:
         _report(passages, faults, sum(len(match.span) for match in matches), missing)
     return matches
+
+
+class _NoParse(Exception):
+    """Holds how many letters fit, and what is wrong after them."""
 
 
 class _Treebank:
@@ -93,47 +95,40 @@ class _Treebank:
     def key(self, word: str) -> str:
         return "".join(self.spellings.get(part, part) for part in map(letters, word.split()))
 
-    def take(self, stream: str, start: int, stops: list[int], where: functools.partial[str]) -> int | None:
-        """The parse that begins here and ends with a word: of all the rest, else the file's next, else the longest."""
+    def take(self, stream: str, start: int, stops: list[int], *, in_order: bool) -> int:
+        """The parse that begins here and ends with a word: of all the rest, else the file's next, else the longest.
+
+        With `in_order`, the file's order may decide between parses of a sentence that is part of a longer text.
+        """
         ends = stops[bisect.bisect_right(stops, start) : bisect.bisect_right(stops, start + self.longest)]
         fitting = [key for end in ends if (key := stream[start:end]) in self.by_key]
         if not fitting:
-            return None
+            raise _NoParse(*self.nearest(stream[start : start + self.longest + 1]))
         key, expected = fitting[-1], self.keys[self.next : self.next + 1]
         if start + len(key) < len(stream) and expected and expected[0] in fitting:
             key = expected[0]
-        # Only within a longer text does the file's order say which of two parses is meant.
-        if [key] == expected and key != stream:
-            found = self.next
-        elif self.is_ambiguous(key):
-            raise self.ambiguity(key, where())
-        else:
-            found = self.by_key[key][0]
+        found, *others = [self.next] if in_order and [key] == expected and key != stream else self.by_key[key]
+        if rivals := [index for index in others if self.parses[index].annotation != self.parses[found].annotation]:
+            places = f"{self.parses[found].place} and {self.parses[rivals[0]].place}"
+            raise _NoParse(0, f"its sentence has different parses, at {places}. Keep one in each file")
         self.next = found + 1
         return found
-
-    def is_ambiguous(self, key: str) -> bool:
-        parses = [self.parses[index].annotation for index in self.by_key.get(key, ())]
-        return any(parse != parses[0] for parse in parses)
-
-    def ambiguity(self, key: str, where: str) -> PsylmError:
-        places = " and ".join(self.parses[index].place for index in self.by_key[key][:MOST_LISTED])
-        return PsylmError(
-            f"The sentence at {where} has different parses, at {places}. Keep one or, if conditions differ only in "
-            "their parse, put each condition's parses in a file of their own and add them to its rows."
-        )
 
     def nearest(self, rest: str) -> tuple[int, str]:
         """How many letters the likeliest parse shares with the text, and what it has next."""
         after = bisect.bisect_left(self.ordered, rest)
         candidates = [*self.keys[self.next : self.next + 1], *self.ordered[max(after - 1, 0) : after + 1]]
-        key = max(filter(None, candidates), key=lambda key: len(os.path.commonprefix([key, rest])))
-        shared, index = len(os.path.commonprefix([key, rest])), self.by_key[key][0]
+        key = max(filter(None, candidates), key=lambda key: _shared_start(key, rest))
+        shared, index = _shared_start(key, rest), self.by_key[key][0]
         token = int(np.searchsorted(np.cumsum(self.lengths[index]), shared, side="right"))
         parse = self.parses[index]
         self.next += self.keys[self.next : self.next + 1] == [key]
         has = f"has {parse.forms[token]!r}" if token < len(parse.forms) else f"ends with {parse.forms[-1]!r}"
         return shared, f"the nearest parse ({parse.place}) {has}"
+
+
+def _shared_start(first: str, second: str) -> int:
+    return sum(1 for _ in itertools.takewhile(bool, map(str.__eq__, first, second)))
 
 
 def _where(passages: Passages, text: int, word: int) -> str:

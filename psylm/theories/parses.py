@@ -55,7 +55,7 @@ def add_dependencies(
             are an error that names the words that differ.
 
     Returns:
-        The table with `dep_pos`, `dep_features`, `dep_relation` and `dep_head_position` (the head's position; 0 for a root).
+        The table with `dep_pos`, `dep_features`, `dep_relation` and `dep_head_position` (0 for a root).
         A word of several tokens, such as "don't", has their values with spaces between. Punctuation is left out.
     """
     check_option("missing", missing, ("error", "skip"))

@@ -133,7 +133,7 @@ class ACTR(StructuralModel):
         """The base level of an item whose uses lie these many ms back (the last axis)."""
         seconds = np.atleast_1d(np.asarray(ages, dtype=float)) / 1000
         if not (seconds >= 0.01).all():
-            raise PsylmError(f"The time since an item's use is in ms and must be 10 or more, unlike {ages}.")
+            raise PsylmError(f"The time since an item's use is in ms and must be 10 or more, unlike {ages!r}.")
         return np.log((seconds**-self.decay).sum(-1))
 
     def race(self, activations: ArrayLike) -> Retrieval:

@@ -98,11 +98,18 @@ def dependency_parses(text: Text) -> Iterator[Parse[list[Annotated]]]:
     for word, row in enumerate(rows):
         for *_, (position, part) in row or ():
             head = first + position - 1
-            if position and (head >= len(rows) or part > len(rows[head] or range(part))):
-                raise _fault(text, word, f"its head, {text.columns['dep_head_position'][word]}, is not in the text.")
+            if position and (head >= len(rows) or (rows[head] is not None and part > len(rows[head] or ()))):
+                written = text.columns["dep_head_position"][word]
+                raise _fault(text, word, f"its head, {written}, is not in the text, or is punctuation.")
             if position:
                 reach[min(word, head)] = max(reach[min(word, head)], word, head)
-    openings = {first, len(rows), *(sentence.start for sentence in text.sentences())}
+    openings = {first, len(rows)}
+    for sentence in text.sentences():
+        openings.add(sentence.start)
+        heads = {token[-1][0] for row in rows[sentence] for token in row or ()}
+        # Heads pasted from a treebank count within their sentence, and would point into an earlier one.
+        if 0 in heads and max(heads) <= len(rows[sentence]) and any(0 < at <= sentence.start - first for at in heads):
+            raise _fault(text, sentence.start, "heads count within its sentence, but must be positions in the text.")
     stops = np.flatnonzero(np.maximum.accumulate(reach) == np.arange(len(rows))) + 1
     for span in map(range, [0, *stops[:-1]], stops):
         own = rows[span.start : span.stop]

@@ -107,3 +107,11 @@ def test_the_columns_pass_through_an_experiment(tmp_path):
         "object": 3,
         "subject": 1,
     }
+
+
+@pytest.mark.parametrize("name", [name for name in DECLARING if not name.startswith("agreement_")])
+def test_every_entry_fits_its_tags(name):
+    with pytest.raises(psylm.PsylmError, match="gives only") as refusal:
+        psylm.build(name, items=1000)
+    entries = int(str(refusal.value).split("gives only ")[1].split(":")[0])
+    assert psylm.build(name, items=entries).dep_pos.notna().any()

@@ -134,10 +134,12 @@ def test_a_sentence_that_lacks_a_row_gets_no_values(dropped):
         ("Dogs/NNS/nsubj/ran ran/VBD/root/0", "must be a position"),
         ("Dogs/NNS/nsubj/2 ran/verb/root/0", "position 2 .* Did you mean 'VERB'"),
         ("Dogs/NNS/subject/2 ran/VBD/root/0", "'subject' is no relation"),
+        ("Dogs/NNS/nsubj/2 ran./VBD/root/0 Cats/NNS/nsubj/2 sat./VBD/root/0", "'Cats' .* positions in the text"),
+        ("Dogs/NNS/nsubj/3 ran/VBD/root/0 -/PUNCT/punct/2", "or is punctuation"),
         ("Dogs/NNS//2 ran/VBD/root/0", "one value for each"),
         (" ".join(["go/VB/root/0", *["on/RB/advmod/1"] * 500]), "more than 500 tokens"),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_bad_parses_are_refused(text, message):
     with pytest.raises(psylm.PsylmError, match=message):

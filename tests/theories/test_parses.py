@@ -75,6 +75,8 @@ def test_two_parses_of_one_sentence_need_a_story_to_tell_them_apart(file):
     ]
     with pytest.raises(psylm.PsylmError, match=r"different parses, at parses.conllu, line 5 and .* line 8"):
         add_dependencies("Dogs ran.", path)
+    with pytest.raises(psylm.PsylmError, match="different parses"):  # nothing says which text has which
+        add_dependencies(["Dogs ran home. Dogs ran."] * 2, file(HOME + OTHER + HOME + RAN))
 
 
 def test_words_that_differ_are_named_and_can_be_respelled_or_skipped(file):

@@ -3,7 +3,8 @@
     PSYLM_DATA=FOLDER python -m benchmarks.calibration_units [CASE ...] [--runs N] [--quick] [--jobs N]
 
 Each rate has a 95% Clopper-Pearson interval. A null rate is too high if its interval lies above 5%. The cases on
-frank2015 keep the real amplitudes and draw only the predictors; the others simulate the responses too.
+frank2015 keep the real amplitudes and draw only the predictors; the others simulate the responses too. For encode, "by
+type" is no null: word types differ in the response, and any vectors that tell them apart can learn that.
 """
 
 import argparse
@@ -71,7 +72,6 @@ def scan_null(correction, source, kind, seed):
 def power_null(source, kind, seed):
     formula, data, activations = null_corpus(source, kind, 2, seed)
     a, b = activations.values[activations.rows(data)].T
-    formula += " + (1 | word_id)"
     result = psylm.predictive_power(formula, data.assign(a=a, b=b), ["a", "b"], folds=5, resamples=999, seed=seed)
     return {"gain": result.gains.p_value[0] <= 0.05, "comparison": result.comparisons.p_value[0] <= 0.05}
 
@@ -81,7 +81,7 @@ def power_equal(seed):
     data, activations = toy_corpus(seed=seed)
     errors = np.random.default_rng([seed, 1]).normal(0, 3, (len(activations.words), 2))[activations.rows(data)]
     data = data.assign(a=data.surprisal + errors[:, 0], b=data.surprisal + errors[:, 1])
-    baseline = "rt ~ length + (1 | subject) + (1 | word_id)"
+    baseline = "rt ~ length + (1 | subject)"
     run = partial(psylm.predictive_power, baseline, data, folds=5, resamples=999, seed=seed)
     equal, shapes = run(["a", "b"]), run("surprisal", shapes=["linear", "spline"])
     return {

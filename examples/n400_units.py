@@ -11,7 +11,7 @@ LAYERS = [0, 4, 8, 12]
 data = psylm.score(psylm.load_dataset("frank2015"), "gpt2")
 baseline = "n400 ~ baseline + log_freq + length + position + (1 | subject)"
 
-power = psylm.predictive_power(f"{baseline} + (1 | word_id)", data, "surprisal", shapes=["linear", "log", "spline"])
+power = psylm.predictive_power(baseline, data, "surprisal", shapes=["linear", "log", "spline"], folds=5)
 print(power)
 slope = power.coefs.iloc[0]
 print(f"\nSurprisal: {slope.estimate:.3f} µV per bit, t = {slope.statistic:.2f}; published, t = {PUBLISHED_T}.")

@@ -68,7 +68,7 @@ def lacking_intercepts(formula: str, rows: pd.DataFrame, columns: Iterable[str])
         codes = group_codes(rows, [name])
         if not any(np.array_equal(codes, other) for other in taken):
             taken.append(codes)
-            lacking.append(f"(1 | {name})")
+            lacking.append(f"(1 | {quoted(name)})")
     return lacking
 
 

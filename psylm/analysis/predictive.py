@@ -14,6 +14,7 @@ from psylm.analysis.gains import summarise_gains
 from psylm.analysis.models import lmer
 from psylm.analysis.splits import Split
 from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
+from psylm.humans.responses import as_names
 from psylm.mixed.density import log_densities, log_jacobian, response_values
 from psylm.mixed.fit import Fit
 from psylm.mixed.formula import parse_formula
@@ -21,6 +22,7 @@ from psylm.parallel import in_parallel
 from psylm.tables.words import require_columns
 
 SHAPES = {"linear": "{}", "log": "log1p({})", "quadratic": "poly({}, 2)", "spline": "ns({}, df = 4)"}
+USUAL_INTERCEPTS = ("word_id", "word")
 
 Names = str | Sequence[str]
 
@@ -70,6 +72,7 @@ def predictive_power(
     *,
     spillover: int = 0,
     shapes: Names = "linear",
+    intercepts: Names = USUAL_INTERCEPTS,
     folds: int = 10,
     resamples: int = 10_000,
     seed: int = 0,
@@ -84,12 +87,14 @@ def predictive_power(
 
     Args:
         formula: The baseline, as in `lmer`. A response alone, such as "log(rt)", gets `length`, `log_freq`, their
-            spillover and `position`, and for single trials `(1 | subject) + (1 | word_id)`.
+            spillover and `position`, and for single trials `(1 | subject)`.
         data: A word table of single trials, or of means for each word.
         predictors: The columns to compare, each in a model of its own. Or models by name, each with one or several
             columns, or with terms such as "surprisal + (0 + surprisal | subject)", which are taken as they are.
         spillover: Also add each column's values for this many previous words, as made by `score(..., lags=)`.
         shapes: One or more links: "linear", "log" (of 1 + x), "quadratic", or "spline" (natural cubic, 4 df).
+        intercepts: Columns whose random intercepts are added where the baseline lacks them, as in `scan_units`.
+            Without that of `word`, any property of word types can gain by chance. `[]` leaves the formula as it is.
         folds: The number of folds, or of texts if that is less.
         resamples: The number of permutations.
         seed: For the folds and the permutations.
@@ -98,8 +103,7 @@ def predictive_power(
     Examples:
         >>> from psylm.analysis.toy import toy_corpus
         >>> data, _ = toy_corpus()
-        >>> baseline = "rt ~ length + (1 | subject) + (1 | word_id)"
-        >>> result = psylm.predictive_power(baseline, data, ["surprisal", "noise"], folds=3)
+        >>> result = psylm.predictive_power("rt ~ length + (1 | subject)", data, ["surprisal", "noise"], folds=3)
         >>> result.gains.query("p_adjusted < 0.05").model.tolist()
         ['surprisal']
     """
@@ -110,15 +114,21 @@ def predictive_power(
         check_option("Each of shapes", shape, SHAPES)
     if isinstance(formula, str) and "~" not in formula:
         formula = _usual_baseline(formula, data, spillover)
-    baseline = parse_formula(formula).text
     added = {
         (str(name), shape): _terms(columns, data, shape, spillover)
         for name, columns in _by_name(predictors).items()
         for shape in shapes
     }
-    formulas = [baseline, *(f"{baseline} + {terms}" for terms in added.values())]
-    columns = [name for text in formulas for name in parse_formula(text).columns]
+    groups = [name for name in as_names(intercepts) if name in data or name not in USUAL_INTERCEPTS]
+    given = parse_formula(formula).text
+    columns = [name for terms in added.values() for name in parse_formula(f"{given} + {terms}").columns] + groups
     rows, used, notes = corpus.complete_rows(data, columns, "predictive_power")
+    if lacking := corpus.lacking_intercepts(given, rows, groups):
+        notes.append(
+            f"Added {' and '.join(lacking)} to the baseline, so that no predictor gains merely by telling words apart."
+        )
+    baseline = " + ".join([given, *lacking])
+    formulas = [baseline, *(f"{baseline} + {terms}" for terms in added.values())]
     split = Split.of(data, used)
     fold, blocks = split.folds(folds, seed), split.blocks
 
@@ -153,7 +163,13 @@ def predictive_power(
     method = {
         **{"kind": "predictive_power", **corpus.describe_rows(base, rows, columns), **split.record()},
         "models": [{"model": name, "shape": shape, "terms": terms} for (name, shape), terms in added.items()],
-        **{"spillover": spillover, "folds": int(fold.max()) + 1, "resamples": resamples, "seed": seed},
+        **{
+            "added": lacking,
+            "spillover": spillover,
+            "folds": int(fold.max()) + 1,
+            "resamples": resamples,
+            "seed": seed,
+        },
         **{"unit": "nats", "density_of": base.response_column if invertible else base.response},
         "baseline_log_likelihood": float(densities[:, 0].sum() / len(rows)),
     }
@@ -199,7 +215,7 @@ def _usual_baseline(response: str, data: pd.DataFrame, spillover: int) -> str:
         )
     terms = [*_with_lags("length", data, spillover), *_with_lags("log_freq", data, spillover), "position"]
     if "subject" in data and data["subject"].nunique() > 1:
-        terms += ["(1 | subject)", "(1 | word_id)"]
+        terms += ["(1 | subject)"]
     return f"{response} ~ {' + '.join(terms)}"
 
 

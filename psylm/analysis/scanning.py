@@ -1,7 +1,7 @@
 """`scan_units`: each hidden unit as one more fixed effect of a mixed model."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from psylm.analysis import corpus
 from psylm.analysis.models import lmer
 from psylm.analysis.resampling import check_share
 from psylm.analysis.search import Search
-from psylm.analysis.splits import Split
+from psylm.analysis.splits import FEWEST_BLOCKS, Split
 from psylm.errors import PsylmError, check_option, whole_number
 from psylm.mixed.fit import Fit
 from psylm.mixed.formula import parse_formula
@@ -85,6 +85,8 @@ def scan_units(
     rows, used, notes = corpus.complete_rows(data, columns, "scan_units")
     rows, places = corpus.with_words(rows, activations, "scan_units")
     split = Split.of(data, used)
+    if correction == "max":  # the tail of a maximum feels even the slight dependence between neighbouring blocks
+        split = replace(split, enough=FEWEST_BLOCKS)
     held = split.held_out(confirm, seed) if confirm else np.zeros(len(rows), dtype=bool)
 
     # Resampling draws numbers row by row, and the table's order must not matter.

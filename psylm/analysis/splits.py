@@ -26,10 +26,12 @@ class Split:
     Attributes:
         texts: Each row's text, numbered from 0 in an order that does not depend on the rows'.
         sentences: Numbers that rise through each text.
+        enough: The fewest texts that serve as blocks without being cut.
     """
 
     texts: np.ndarray
     sentences: np.ndarray
+    enough: int = ENOUGH_TEXTS
 
     @classmethod
     def of(cls, data: pd.DataFrame, used: np.ndarray) -> "Split":
@@ -43,7 +45,7 @@ class Split:
         return cls(texts, _sentences(data) if few else np.zeros_like(texts)).take(used)
 
     def take(self, rows: np.ndarray) -> "Split":
-        return Split(_ranks(self.texts[rows]), self.sentences[rows])
+        return Split(_ranks(self.texts[rows]), self.sentences[rows], self.enough)
 
     @property
     def n_texts(self) -> int:
@@ -53,7 +55,7 @@ class Split:
     def blocks(self) -> np.ndarray:
         """Each row's block: its text or, with few texts, a run of its sentences."""
         blocks = self.texts
-        if self.n_texts < ENOUGH_TEXTS:
+        if self.n_texts < self.enough:
             ranks = pd.Series(self.sentences).groupby(self.texts).rank(method="dense").astype(int)
             wanted = np.clip(ranks.groupby(self.texts).max().sum() // SENTENCES_TO_A_BLOCK, ENOUGH_TEXTS, MOST_BLOCKS)
             runs = -(-wanted // self.n_texts)
@@ -116,7 +118,7 @@ class Split:
         if not self.cuts_texts:
             return f"Resampling is by text ({self.n_texts:,} texts)."
         return (
-            f"With fewer than {ENOUGH_TEXTS} texts ({self.n_texts}), resampling is by {self.n_blocks} contiguous "
+            f"With fewer than {self.enough} texts ({self.n_texts}), resampling is by {self.n_blocks} contiguous "
             "blocks of sentences."
         )
 

@@ -12,7 +12,7 @@ from psylm.analysis.gains import summarise_gains
 from psylm.analysis.splits import Split
 from psylm.analysis.toy import toy_corpus
 
-BASELINE = "rt ~ length + (1 | subject) + (1 | word_id)"
+BASELINE = "rt ~ length + (1 | subject) + (1 | word_id) + (1 | word)"
 DATA = toy_corpus()[0]
 MEANS = DATA[DATA.subject == 1].drop(columns="subject")
 
@@ -40,7 +40,7 @@ def test_models_are_compared_on_identical_rows():
 
 @pytest.mark.parametrize("response", ["log(rt)", "scale(log(rt))"])
 def test_the_held_out_density_is_lognormal_with_all_learnt_from_the_other_texts(response):
-    result = power(f"{response} ~ length", MEANS)
+    result = power(f"{response} ~ length", MEANS, intercepts=[])
     folds, densities = Split.of(MEANS, np.ones(len(MEANS), bool)).folds(3, 0), np.empty((2, len(MEANS)))
     assert MEANS.groupby(folds)["item"].nunique().sum() == 40
     for fold, width in itertools.product(range(3), (2, 3)):
@@ -67,8 +67,10 @@ def test_the_usual_baseline_has_spillover():
     lagged = data.groupby(["subject", "item"])[["length", "log_freq", "gpt-2"]].shift().add_suffix("_lag1")
     result = power("log(rt)", data.join(lagged), "gpt-2", spillover=1)
     assert result.method["formula"] == (
-        "log(rt) ~ length + length_lag1 + log_freq + log_freq_lag1 + position + (1 | subject) + (1 | word_id)"
+        "log(rt) ~ length + length_lag1 + log_freq + log_freq_lag1 + position"
+        " + (1 | subject) + (1 | word_id) + (1 | word)"
     )
+    assert "Added (1 | word_id) and (1 | word)" in " ".join(result.notes)
     assert result.coefs.term.tolist() == ["gpt-2", "gpt-2_lag1"]
 
 
@@ -125,6 +127,7 @@ def test_intervals_and_flips_match_the_exact_ones(two_sided):
         ({"spillover": 1}, "Pass lags=1"),
         ({"formula": "rt"}, "add_lexical"),
         ({"formula": "rt ~ factor(item)"}, "With fold 1 held out"),
+        ({"intercepts": "lemma"}, "needs a column 'lemma'"),
         ({"folds": 1}, "folds must be"),
         ({"shapes": "cubic"}, "shapes must be"),
         ({"data": "data.csv"}, "needs a table"),

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import special
 
 from psylm.analysis.clusters import Grid, cluster_test, groupings, shares, z_scores
-from psylm.analysis.models import _check_items
+from psylm.analysis.models import check_items
 from psylm.analysis.resampling import check_share, chosen_terms, is_simulated, printed
 from psylm.analysis.waveforms import Waveforms, gather, labels, neighbours, selected
 from psylm.errors import PsylmError, check_option, import_extra, listing, suggestion, whole_number
@@ -227,7 +227,7 @@ def _with_placeholders(formula: Formula, waves: Waveforms, covariate: bool) -> p
     table = with_columns(table.drop(columns=name, errors="ignore"), {name: noise[0]})
     table = with_columns(table, {BASELINE: noise[1]} if covariate else {})
     require_columns(table, formula.columns, "The formula")
-    _check_items(formula, table)
+    check_items(formula, table)
     return table
 
 

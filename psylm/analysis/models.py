@@ -105,7 +105,7 @@ def _fit(text: str, data: pd.DataFrame, options: Options) -> Fit:
     formula = parse_formula(text)
     require_columns(data, formula.columns, "The formula")
     _check_missing_labels(formula, data)
-    _check_items(formula, data)
+    check_items(formula, data)
     _check_trials(formula, data)
     simulated = "simulated" in data and bool(data["simulated"].isin([True]).any())
     fit = fit_formula(formula, data, options)
@@ -150,7 +150,7 @@ def _count(table: pd.DataFrame, keys: list[str]) -> int:
     return int(group_codes(table, keys).max(initial=-1)) + 1
 
 
-def _check_items(formula: Formula, data: pd.DataFrame) -> None:
+def check_items(formula: Formula, data: pd.DataFrame) -> None:
     """Item 3 of one experiment is not item 3 of another."""
     if "experiment" not in data or "item" not in formula.columns or data["experiment"].nunique() < 2:
         return

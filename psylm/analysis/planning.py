@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from psylm.analysis.models import _check_items
+from psylm.analysis.models import check_items
 from psylm.analysis.resampling import check_share, chosen_terms
 from psylm.analysis.samples import WHOLE_TEXT, WORDS, analysed_rows, lists_for, varies_within_texts
 from psylm.errors import PsylmError, listing, suggestion, warn, whole_number
@@ -246,7 +246,7 @@ def _specified(source: _Stated | _Pilot, table: pd.DataFrame, draw: Draw) -> Mod
     formula: Formula = replace(source.formula, response=parse_formula("simulated_response ~ 1").response)
     table = table.assign(simulated_response=np.arange(len(table)) % 2)
     require_columns(table, formula.columns, "The formula")
-    _check_items(formula, table)
+    check_items(formula, table)
     model = specify(formula, table, source.family, source.contrasts, MEMORY_LIMIT)
     engine_for(model, source.reml)
     if not np.isfinite(draw(np.random.default_rng(0))[model.used]).all():

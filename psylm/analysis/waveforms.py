@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from psylm.errors import PsylmError, import_extra, listing, suggestion
-from psylm.humans.erp import NEGLIGIBLE, Window, _samples, _with_events, _with_words
+from psylm.humans.erp import NEGLIGIBLE, Window, window_samples, with_stimuli
 from psylm.humans.recordings import Recording
 from psylm.humans.responses import as_names, is_practice
-from psylm.tables.words import key_text, label_text, require_columns, with_columns
+from psylm.tables.words import key_text, label_text, require_columns
 
 MOST_VALUES = 500_000_000
 FEWEST_TO_TRIANGULATE = 4
@@ -56,7 +56,7 @@ def gather(
     corrected: list[Any] = []
     waves, baselines, offered = [], [], []
     for recording in sources:
-        samples = _samples(recording, _window(window), "window") if window is not None else slice(None)
+        samples = window_samples(recording, _window(window), "window") if window is not None else slice(None)
         if not tables:
             times, layout, info, first = recording.times[samples], recording.channels, recording.info, recording.name
         if len(recording.times[samples]) != len(times) or np.abs(recording.times[samples] - times).max() > 0.05:
@@ -64,7 +64,7 @@ def gather(
                 f"{recording.name} is sampled at other times than {first}. Resample them alike, or choose a window= "
                 "that all of them cover."
             )
-        before = _samples(recording, _window(baseline), "baseline") if baseline is not None else None
+        before = window_samples(recording, _window(baseline), "baseline") if baseline is not None else None
         chosen = {_key(name): n for n, name in enumerate(recording.channels) if not wanted or _key(name) in wanted}
         names = {key: recording.channels[n] for key, n in chosen.items()} | names
         good = {key: n for key, n in chosen.items() if recording.channels[n] not in recording.bad_channels}
@@ -89,7 +89,7 @@ def gather(
         pairs = zip(parts, tables, strict=True)
         return np.concatenate([own.pop(key) if key in own else np.full((len(t), *shape), np.nan) for own, t in pairs])
 
-    epochs = _described(pd.concat(tables, ignore_index=True), events, words)
+    epochs = with_stimuli(pd.concat(tables, ignore_index=True), events, words)
     values, means = [stacked(waves, key, len(times)) for key in keys], np.zeros((len(keys), len(epochs)))
     if baseline is not None:
         means = np.stack([stacked(baselines, key) for key in keys])
@@ -107,14 +107,6 @@ def _window(window: Any) -> Window:
     except (TypeError, ValueError):
         raise PsylmError(f"A window or baseline is two times in ms, such as (-100, 0), not {window!r}.") from None
     return start, stop
-
-
-def _described(table: pd.DataFrame, events: pd.DataFrame | None, words: pd.DataFrame | None) -> pd.DataFrame:
-    if events is not None:
-        table = _with_events(table, events)
-    elif "event" in table and "condition" not in table and "item" not in table:
-        table = with_columns(table, {"condition": table["event"]})
-    return table if words is None else _with_words(table, words)
 
 
 def labels(values: Any) -> list[str]:

@@ -90,12 +90,7 @@ def read_erp(
         amplitudes.append({name: _measure(recording, name, each) for name, each in measured.items()})
         corrected += [recording.corrected] if recording.corrected not in [None, *corrected] else []
     table = pd.concat(described, ignore_index=True)
-    if events is not None:
-        table = _with_events(table, events)
-    elif "event" in table and "condition" not in table and "item" not in table:
-        table = with_columns(table, {"condition": table["event"]})
-    if words is not None:
-        table = _with_words(table, words)
+    table = with_stimuli(table, events, words)
 
     for name, component in measured.items():
         amplitude, before = np.concatenate([each[name] for each in amplitudes], axis=1)
@@ -139,10 +134,10 @@ def _components(components: Any, channels: Any, window: Window | None, baseline:
 def _measure(recording: Recording, name: str, component: Component) -> np.ndarray:
     """Two rows: each epoch's mean in the window, and in the baseline."""
     waves = recording.values[:, _channels(recording, name, component.channels)].mean(axis=1)
-    amplitude = waves[:, _samples(recording, component.window, f"window of {name}")].mean(axis=1)
+    amplitude = waves[:, window_samples(recording, component.window, f"window of {name}")].mean(axis=1)
     before = np.full(len(waves), np.nan)
     if component.baseline:
-        before = waves[:, _samples(recording, component.baseline, "baseline")].mean(axis=1)
+        before = waves[:, window_samples(recording, component.baseline, "baseline")].mean(axis=1)
         if not (np.abs(before) > NEGLIGIBLE).any():
             before = np.where(np.isnan(before), np.nan, 0)  # or a model would fit a slope to rounding errors
     if gaps := int(np.isnan(amplitude + (before if component.baseline else 0)).sum()):
@@ -170,7 +165,7 @@ def _channels(recording: Recording, name: str, wanted: list[str]) -> list[int]:
     return good
 
 
-def _samples(recording: Recording, window: Window, what: str) -> np.ndarray:
+def window_samples(recording: Recording, window: Window, what: str) -> np.ndarray:
     """The samples from the one nearest the window's start to the one nearest its end, as in MNE's `crop`."""
     (start, stop), times = window, recording.times
     step = np.diff(times).min() if len(times) > 1 else 0
@@ -185,6 +180,15 @@ def _samples(recording: Recording, window: Window, what: str) -> np.ndarray:
     if inside.sum() < 2 or stop - start < 2:
         raise PsylmError(f"The {what}, {start:g} to {stop:g} ms, is too short to average. Times are in ms. {remedy}")
     return inside
+
+
+def with_stimuli(table: pd.DataFrame, events: pd.DataFrame | None, words: pd.DataFrame | None) -> pd.DataFrame:
+    """The epochs' table with what their events or words say of them."""
+    if events is not None:
+        table = _with_events(table, events)
+    elif "event" in table and "condition" not in table and "item" not in table:
+        table = with_columns(table, {"condition": table["event"]})
+    return table if words is None else _with_words(table, words)
 
 
 def _with_events(table: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:

@@ -52,6 +52,8 @@ def describe(
         return describe_methods(result, labels=labels)
     if kind not in SENTENCES:
         raise PsylmError("describe does not know this table. Pass a result as the analysis returned it.")
+    if kind in link_sentences.SENTENCES and any(note.startswith("NOT CONVERGED") for note in notes_of(result)):
+        return Text(" ".join(with_notes(result, ["A model did not converge, so the tests are not interpreted."])))
     data = flat(result) if isinstance(result, pd.DataFrame) else result
     try:
         said = SENTENCES[kind](data, Wording(as_names(terms) or None, labels, unit))

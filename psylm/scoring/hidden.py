@@ -16,7 +16,7 @@ from psylm.scoring.cache import Cache, cache_folder
 from psylm.scoring.loading import as_model
 from psylm.scoring.passages import Source, gather
 from psylm.scoring.protocol import Options
-from psylm.scoring.scores import model_record
+from psylm.scoring.scores import columns_read, model_record
 from psylm.tables.joining import match_rows
 from psylm.tables.texts import Variants
 from psylm.tables.words import locate, require_columns, text_keys, word_ids
@@ -103,7 +103,7 @@ def activations(
     limits = {"max_context": max_context, "window": window, "min_context": min_context}
     options = Options(start_token=start_token, layers=chosen, pooling=pooling, when=when, **limits)  # type: ignore[arg-type]
     model = as_model(model, loading)
-    passages = gather(words, "activations", context=context, variants=variants, reads=model.reads)
+    passages = gather(words, "activations", context=context, variants=variants, reads=columns_read(words, [model]))
     record = model_record(model, options, context, Cache(None)) | {"pooling": pooling, "when": when}
     record.pop("boundary", None)
 

@@ -92,6 +92,7 @@ class Model:
     Attributes:
         name: The suffix of this model's columns beside other models'. The class's name, if empty.
         reads: Columns of the word table that the model needs, such as a parse. They arrive in `Text.columns`.
+        reads_from: What makes those columns, for the error that a table without them gets.
         fingerprint: A string that changes whenever the model's numbers might. Only a model that has one is cached.
 
     Examples:
@@ -106,6 +107,7 @@ class Model:
 
     name: str = ""
     reads: Sequence[str] = ()
+    reads_from: str = ""
     fingerprint: str | None = None
 
     def predict(self, texts: Sequence[Text], options: Options) -> Iterable[Prediction]:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, nullcontext
 from typing import Any, Literal, NamedTuple
 
@@ -98,8 +98,7 @@ def score(
     further = tuple(sorted(set(wanted) - {"surprisal", "probability"}))
     options = Options(further, boundary, start_token, max_context, window, min_context, top)
     models = _by_suffix(model, name, loading)
-    reads = sorted({column for each in models.values() for column in each.reads})
-    passages = gather(words, "score", context=context, variants=variants, reads=reads)
+    passages = gather(words, "score", context=context, variants=variants, reads=columns_read(words, models.values()))
     passages.caution(passages.doubts())
 
     table = passages.table
@@ -123,6 +122,15 @@ def score(
                 lagged = {f"{measure}{suffix}_lag{lag}": passages.spread(column, lag)}
                 table = with_columns(table, lagged, {**made_by, "lag": lag})
     return table
+
+
+def columns_read(words: Source, models: Collection[Model]) -> list[str]:
+    """The columns that the models read. One that says where its columns come from has the say if they are absent."""
+    present = set(words.columns) if isinstance(words, pd.DataFrame) else {"position"}
+    for model in models:
+        if model.reads_from and (absent := [name for name in model.reads if name not in present]):
+            raise PsylmError(f"{_label(model)} needs the column {absent[0]!r}, which comes from {model.reads_from}.")
+    return sorted({column for model in models for column in model.reads})
 
 
 def model_record(model: Model, options: Options, context: str | None, store: Cache) -> dict[str, Any]:
@@ -223,7 +231,8 @@ def _predict(
 
 
 def _recall_or_predict(model: Model, texts: list[Text], options: Options, store: Cache) -> Iterator[dict[str, Any]]:
-    keys = [digest(text.string, text.words, text.columns) if store.scope else "" for text in texts]
+    read = ("sentence", *model.reads)  # a text also carries what other models in the same call read
+    keys = [digest(t.string, t.words, [t.columns.get(name) for name in read]) if store.scope else "" for t in texts]
     recalled = store.read(keys)
     missing = [text for text, prediction in zip(texts, recalled, strict=True) if prediction is None]
     predicted = iter(model.predict(missing, options) if missing else ())

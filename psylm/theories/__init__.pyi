@@ -1,5 +1,8 @@
+from .grammars.parsers import Parser as Parser
 from .grammars.pcfg import PCFG as PCFG
 from .grammars.sentences import coverage as coverage
+from .grammars.steps import count_steps as count_steps
+from .grammars.tagger import BigramTagger as BigramTagger
 from .locality import DLT as DLT
 from .locality import DependencyLength as DependencyLength
 from .locality import OpenNodes as OpenNodes
@@ -9,6 +12,3 @@ from .retrieval import ACTR as ACTR
 from .trees import read_trees as read_trees
 from .vectors import VectorSymbolic as VectorSymbolic
 from .vectors import decoding_accuracy as decoding_accuracy
-from .grammars.parsers import Parser as Parser
-from .grammars.steps import count_steps as count_steps
-from .grammars.tagger import BigramTagger as BigramTagger

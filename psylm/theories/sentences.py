@@ -77,6 +77,12 @@ class StructuralModel(Model):
                         self._gather(columns[name], name, np.asarray(values, dtype=float), parse.holders)
             yield {**columns, "caution": cautions}
 
+    @property
+    def reads_from(self) -> str:  # type: ignore[override]
+        if TREE in self.reads:
+            return "psylm.theories.add_trees"
+        return "psylm.theories.add_dependencies, or a template's [dependencies]"
+
     def describe(self, options: Options) -> dict[str, Any]:
         settings = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}  # type: ignore[arg-type]
         plain = {name: list(value) if isinstance(value, tuple) else value for name, value in settings.items()}

@@ -144,3 +144,8 @@ def test_a_sentence_that_lacks_a_row_gets_no_values(dropped):
 def test_bad_parses_are_refused(text, message):
     with pytest.raises(psylm.PsylmError, match=message):
         psylm.score(parsed(text), DLT())
+
+
+def test_a_table_without_a_parse_is_told_where_to_get_one():
+    with pytest.raises(psylm.PsylmError, match=r"comes from psylm\.theories\.add_dependencies"):
+        psylm.score("Dogs bark.", psylm.theories.DLT())

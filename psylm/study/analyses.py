@@ -1,20 +1,21 @@
 """Carrying out a study's analyses and figures."""
 
-from inspect import signature
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import psylm
 from psylm.analysis.regions import RegionFits
 from psylm.errors import PsylmError, suggestion
+from psylm.humans.exclusion import rules_applied
 from psylm.mixed.fit import Fit
 from psylm.mixed.formula import parse_formula
 from psylm.study.keys import Table
 from psylm.study.kinds import STIMULI, Kind, Step
 from psylm.study.preparation import Tables
 from psylm.study.selection import select
-from psylm.tables.words import key_text, provenance
+from psylm.tables.words import key_text
 
 Results = dict[str, Any]
 CONTEXTUAL = ("layers", "pooling", "when", "context", "max_context")
@@ -66,7 +67,7 @@ def perform(step: Step, kind: Kind, tables: Tables, results: Results, **changes:
                 result = results[given.pop(name)]
                 given[parameter] = one_fit(result, region) if region or step.kind in NEEDS_ONE_FIT else result
         if "self" in given:
-            return _follow_up(given.pop("self"), step.kind, given)
+            return getattr(given.pop("self"), step.kind)(**given)
         return kind.function(**given)
 
 
@@ -82,16 +83,10 @@ def one_fit(result: Fit | RegionFits, region: str | None) -> Fit:
     return result.fits[_region(result, region)] if isinstance(result, RegionFits) else result
 
 
-def _follow_up(result: Fit | RegionFits, name: str, given: Table) -> pd.DataFrame:
-    """The table from one of a fit's methods, with the record that its caption and its sentences need."""
-    method, fit = getattr(result, name), next(iter(fits_of(result).values()))
-    settings = {option: parameter.default for option, parameter in signature(method).parameters.items()} | given
-    record: Table = {option: settings[option] for option in ("scale", "level", "adjust") if option in settings}
-    record |= {fact: getattr(fit, fact) for fact in ("formula", "response", "response_column", "family", "simulated")}
-    record |= {"adjust": result.adjust} if isinstance(result, RegionFits) else {}
-    table = method(**given)
-    table.attrs = {"psylm": {**fit.provenance, "analysis": {"kind": name, **record}} | provenance(table)}
-    return table
+def excluded_subjects(data: pd.DataFrame) -> set[str]:
+    """The subjects of whom no row is left."""
+    gone = pd.Series(rules_applied(data), data.index).notna().groupby(key_text(data["subject"])).all()
+    return set(gone.index[gone])
 
 
 def _activations(given: Table, texts: pd.DataFrame) -> Table:
@@ -114,6 +109,10 @@ def _with_epochs(given: Table, tables: Tables) -> Table:
     elif data.get("reader") == "erp":
         given = {name: data[name] for name in ("events", "columns", "unit") if name in data} | given
         given["source"] = inputs.data_files
+        if gone := excluded_subjects(tables.data):
+            where = dict(given.get("where", {}))
+            wanted = key_text(pd.Series(np.atleast_1d(where.get("subject", tables.data["subject"].unique()))))
+            given["where"] = where | {"subject": [subject for subject in wanted if subject not in gone]}
     else:
         raise PsylmError('Name the recordings in source, or give them in [data], with reader = "erp".')
     return given | ({"events": psylm.read_table(inputs.file(given["events"]))} if "events" in given else {})

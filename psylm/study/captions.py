@@ -10,7 +10,7 @@ CAPTIONS = {
     "units": "Each unit's t statistic by layer. Those that survive the correction for the search are marked.",
     "layers": "What each layer adds to the baseline on held-out texts, with 95% intervals.",
     "waveforms": "The coefficient over time, with pointwise 95% bands. A bar marks what passes the correction.",
-    "scalp_maps": "The coefficient's mean in each window. Dots mark channels where half or more passes the correction.",
+    "scalp_maps": "The coefficient's mean by window. A white dot means that half or more passes the correction.",
     "effects": "The predicted and the observed effects, with their intervals.",
     "by_item": "The human measure against the model's, with a point for each item.",
     "power": "Simulated power, with 95% Monte Carlo intervals.",

@@ -31,7 +31,9 @@ CODING = Key(
     key(choice(CODINGS)).words + ", or named weights such as { late = { a = -0.5, b = -0.5, c = 1 } }",
 )
 STEP = choice(STEPS)
-# The choices of parameters that their functions annotate as plain text.
+SHARE = Key(Annotated[float, Field(gt=0, lt=1)], "a number between 0 and 1")
+COUNT = Key(Annotated[int, Field(ge=1)], "a whole number, 1 or more")
+# What parameters allow, where their functions' annotations are wider.
 CHOICES = {
     "contrasts": Key(CODING.type | dict[str, CODING.type], f"{CODING.words}, or a table of such codings by factor"),  # type: ignore[name-defined]
     "simplify": STEP | Sequence[STEP],  # type: ignore[valid-type]
@@ -39,6 +41,8 @@ CHOICES = {
     "adjust": choice(ADJUSTMENTS),
     "scale": choice(SCALES),
     "formula": str,
+    **dict.fromkeys(["level", "alpha", "threshold", "confirm"], SHARE),
+    **dict.fromkeys(["n", "folds", "resamples", "permutations", "simulations", "splits"], COUNT),
 }
 FITS = ("lmer", "glmer")
 
@@ -240,5 +244,5 @@ def _check_names(given: Table, parameter: str, kind: Kind, earlier: Mapping[str,
         if name not in known:
             advice = suggestion(name, known) if known else "Add one."
             raise Mistake(f"{at}.{parameter}", f"no {' or '.join(kind.takes)} above is called {name!r}. {advice}")
-        if "region" in given and earlier[name].kind != "fit_regions":
+        if parameter == "fit" and "region" in given and earlier[name].kind != "fit_regions":
             raise Mistake(f"{at}.region", f"this chooses among the fits of a fit_regions, which {name} is not.")

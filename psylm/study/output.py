@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import psylm
@@ -20,14 +21,14 @@ from psylm.reporting.kinds import SIMULATED
 from psylm.reporting.output import parts_of
 from psylm.reporting.table import Table
 from psylm.reporting.text import Text, counted, italic
-from psylm.study.analyses import Results, fits_of, perform
+from psylm.study.analyses import Results, excluded_subjects, fits_of, perform
 from psylm.study.captions import CAPTIONS
 from psylm.study.kinds import ANALYSES, FIGURES, Step
 from psylm.study.preparation import Tables
 from psylm.study.record import make_record, record_section
 from psylm.study.rscript import r_files
 from psylm.study.selection import in_words
-from psylm.tables.words import first_rows, group_codes, provenance
+from psylm.tables.words import first_rows, group_codes, key_text, provenance
 
 REPORT = "report.html"
 ALWAYS = (REPORT, "record.json", "references.bib", "macros.tex", "text.tex", "text.md", "text.docx", "data/data.csv")
@@ -159,8 +160,11 @@ class _Output:
             region = f", in the region {step.options['region']}" if {"fit", "region"} <= step.options.keys() else ""
             notes.append(f"The model is that of “{self.study.analyses[source].title}”{region}.")
         if step.kind == "regress_erp" and self.study.exclude:
-            notes.append("The epochs are read anew, so the study's exclusions do not apply here.")
-            self.cautions.append(f"{step.title}: {notes[-1]}")
+            data, own = self.tables.data, "source" not in step.options
+            left_out = key_text(data["subject"]).isin(excluded_subjects(data)) if own else False
+            if (data["excluded"].notna() & ~np.asarray(left_out)).any():
+                notes.append(f"The study's exclusions{' of single epochs' * own} do not apply to this analysis.")
+                self.cautions.append(f"{step.title}: {notes[-1]}")
         return notes
 
     def _plots(self, step: Step, plot: str, result: Any) -> Iterator[Picture]:

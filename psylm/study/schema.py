@@ -123,6 +123,7 @@ def read_study(path: str | Path, text: str | None = None) -> Study:
     except tomllib.TOMLDecodeError as error:
         advice = _syntax_advice(text, str(error))
         advice += " In a path, write / for \\." * ("\\" in advice)
+        advice += " The line has a no-break space: type a plain one." * ("\u00a0" in advice)
         raise PsylmError(f"{path} is not valid TOML: {error}.{advice}") from None
     except RecursionError:
         raise PsylmError(f"{path} is too deeply nested to be a study file.") from None
@@ -152,10 +153,10 @@ def _study(path: Path, text: str, content: Table) -> Study:
     return Study(
         path=path,
         text=text,
-        title=top.get("title", path.stem),
+        title=top.get("title") or path.stem,
         description=top.get("description", ""),
         seed=top.get("seed", 1),
-        output=path.parent / Path(top.get("output", f"{path.stem}_output")).expanduser(),
+        output=path.parent / Path(top.get("output") or f"{path.stem}_output").expanduser(),
         sections=sections,
         stimuli={at: _stimuli(block, at) for at, block in _blocks(top, "stimuli").items()},
         models=_models(_blocks(top, "models")),

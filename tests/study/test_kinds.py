@@ -41,6 +41,22 @@ observed.where.experiment = "relative_clauses"
 predictor = "surprisal_tiny"
 spillover = 1
 controls = "length"
+[analyses.pilot]
+kind = "lmer"
+formula = "log(rt) ~ (1 | subject) + extraction"
+data.where.region = "rc_verb"
+[analyses.replication]
+kind = "power"
+pilot = "pilot"
+design.where.experiment = "relative_clauses"
+design.source = "stimuli"
+region = "rc_verb"
+simulations = 5
+[analyses.simple]
+kind = "contrast"
+fit = "pilot"
+of = "extraction"
+scale = "response"
 [analyses.sample]
 kind = "power"
 formula = "log(rt) ~ extraction + (1 | subject)"
@@ -73,6 +89,9 @@ files = "epochs.csv"
 reader = "erp"
 components.early = { channels = ["Cz"], window = [0, 100] }
 baseline = false
+[exclude]
+response = "early"
+where.subject = 6
 [analyses.course]
 kind = "regress_erp"
 formula = "eeg ~ condition + (1 | subject)"
@@ -92,6 +111,7 @@ def test_a_study_links_models_and_theories_to_readers(tmp_path):
     assert done.results["gain"].gains.equals(gain.gains)
     assert done.results["sample"].subjects.tolist() == [8, 16]
     files = contents(done.report.parent)
+    assert b"not recorded" not in files["tables/simple.tex"] and b"Scale: ms" in files["tables/simple.tex"]
     for name in ("gain-gains", "match-by_item", "effects-effects", "sample-power"):
         assert files[f"figures/{name}.pdf"].startswith(b"%PDF")
     assert all(b"simulated" in files[f"tables/{name}.tex"] for name in ("gain", "match-comparisons", "effects"))
@@ -115,4 +135,4 @@ def test_a_study_fits_its_own_epochs_at_every_time(tmp_path):
     done = run(write(tmp_path, ERP))
     coefs = psylm.read_table(done.report.parent / "tables" / "course-coefs.csv").query("term == 'conditionb'")
     assert len(coefs) == 6 and coefs.estimate.tolist() == pytest.approx([5] * 6, abs=1.2)
-    assert "early" in done.data
+    assert set(coefs.nobs) == {30} and "do not apply" not in done.report.read_text("utf-8")

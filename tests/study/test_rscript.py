@@ -21,7 +21,7 @@ def fits():
     linear = by_subject[subject, 0] + by_subject[subject, 1] * x + random.normal(size=18)[item] * 0.5 + level * 0.3
     data = pd.DataFrame(
         {
-            "subject": [["NA", "007", "7"][s] if s < 3 else f"s{s}" for s in subject],
+            "subject": [["T", "007", "7"][s] if s < 3 else f"s{s}" for s in subject],
             "item": [f'ítem "{i}"' for i in item],
             "a": np.array(NASTY)[level],
             "if": x,

@@ -84,7 +84,7 @@ def test_r_gives_the_reports_numbers(full, r):
     assert_same(full.results["verbs"].fits["rc_verb+1"], found["verbs-2-rc_verb+1"])
     estimate, error, df, t, _ = found["words"]["coefs"][1]
     text = re.sub("<.*?>", "", full.report.read_text("utf-8")).replace("−", "-")
-    assert f"b = {estimate:.2f}, SE = {error:.2f}, t({df:.1f}) = {t:.2f}" in text
+    assert f"b = {estimate:.2f}, SE = {error:.2f}, t({round(df, 1):g}) = {t:.2f}" in text
     assert psylm.read_table(folder / "tables/words.csv").estimate[1] == pytest.approx(estimate, rel=1e-5)
 
 

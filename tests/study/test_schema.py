@@ -19,6 +19,7 @@ IN_THE_FILE = [
     ("format = 1", r"stimuli: a study needs \[\[stimuli\]\], \[data\] or both"),
     ("format = 1\ntitle = “Mine”", "line 2.*\n.*not curly"),
     ("format = 1\n[data]\nfiles = \"C:\\Users\\me\"", r"(?s)line 3.*write / for"),
+    ("format\u00a0= 1", "(?s)line 1.*no-break space"),
     ("seed = -1\n" + STUDY, "seed: this must be a whole number, 0 or more, not -1"),
     (STUDY + "[analysis.x]", "analysis: there is no such key. Did you mean 'analyses'.* are: format, title"),
     (MATERIALS + 'title = "Mine"', r"stimuli\[1\].title: .* move it above the first"),
@@ -44,6 +45,7 @@ IN_THE_FILE = [
     (NEXT, 'analyses.next.kind: this key is missing. It takes "lmer", "glmer"'),
     (NEXT + 'kind = "run"', 'analyses.next.kind: this must be "lmer", "glmer"'),
     (NEXT + 'kind = "lmer"', "analyses.next.formula: this key is missing"),
+    (NEXT + 'kind = "bootstrap"\nfit = "verb"\nlevel = 95', "next.level: this must be a number between 0 and 1"),
     (NEXT + 'kind = "anova"\nfit = "verbs"', "analyses.next.fit: .* Did you mean 'verb'"),
     (NEXT + 'kind = "compare"\nfits = ["verb", "next"]', "analyses.next.fits: .* is called 'next'"),
 ]  # fmt: skip

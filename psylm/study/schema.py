@@ -13,7 +13,7 @@ from pydantic import Field
 import psylm
 from psylm.errors import PsylmError
 from psylm.humans.rules import RULES, check_rules
-from psylm.stimuli.templating.schema import Mistake, _syntax_advice, blaming
+from psylm.stimuli.templating.schema import Mistake, blaming, syntax_advice
 from psylm.study.keys import TABLE, Key, Keys, Table, check, choice, key, options, value_of
 from psylm.study.kinds import ANALYSES, CODING, FIGURES, LOADING, POPULATION, Step, read_steps
 from psylm.tables.text import read_text
@@ -121,7 +121,7 @@ def read_study(path: str | Path, text: str | None = None) -> Study:
     try:
         content = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        advice = _syntax_advice(text, str(error))
+        advice = syntax_advice(text, str(error))
         advice += " In a path, write / for \\." * ("\\" in advice)
         advice += " The line has a no-break space: type a plain one." * ("\u00a0" in advice)
         raise PsylmError(f"{path} is not valid TOML: {error}.{advice}") from None

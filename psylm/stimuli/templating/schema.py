@@ -151,7 +151,7 @@ def load(path: Path, kind: type[File]) -> File:
     try:
         content = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise PsylmError(f"{path} is not valid TOML: {error}.{_syntax_advice(text, str(error))}") from None
+        raise PsylmError(f"{path} is not valid TOML: {error}.{syntax_advice(text, str(error))}") from None
     with blaming(path):
         if "format" not in content:
             raise Mistake("format", f"this key is missing. Begin the file with the line: format = {FORMAT}")
@@ -167,7 +167,7 @@ def load(path: Path, kind: type[File]) -> File:
             raise _mistake(min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden"), kind) from None
 
 
-def _syntax_advice(text: str, error: str) -> str:
+def syntax_advice(text: str, error: str) -> str:
     place = re.search(r"at line (\d+)", error)
     if not place:
         return " A quotation mark or a bracket is probably left open."

@@ -179,6 +179,8 @@ def encode(
     }
     notes += [*base.notes, split.note()]
     notes += [corpus.NO_READERS, "Without single trials there is no noise ceiling."] * record["word_means"]
+    if not controls:
+        notes.append("A layer can gain by knowing only which word it reads. To test for more, pass a static control.")
     alone = profile(0)
     if not further:
         return Encoding(alone, alone.iloc[:0], comparisons, baseline, np.nan, ceiling, record, notes)

@@ -85,7 +85,7 @@ def scan_units(
     rows, used, notes = corpus.complete_rows(data, columns, "scan_units")
     rows, places = corpus.with_words(rows, activations, "scan_units")
     split = Split.of(data, used)
-    if correction == "max":  # the tail of a maximum feels even the slight dependence between neighbouring blocks
+    if correction == "max":  # whole texts are safer blocks, and unlike FDR this needs no very small p-values
         split = replace(split, enough=FEWEST_BLOCKS)
     held = split.held_out(confirm, seed) if confirm else np.zeros(len(rows), dtype=bool)
 
@@ -168,13 +168,14 @@ class _Scan:
             raise PsylmError(
                 "Every unit is constant on these words, or already in the model. There is nothing to test."
             )
+        inflation = search.restore(screen.absorbed_share(self.split.blocks, seed))
         if correction == "fdr":
             adjusted, threshold = search.false_discovery(table["p_value"].to_numpy()), None
         else:
             adjusted, score = search.family_wise(ALPHA)
             threshold = float(score * np.sqrt((df - 1) / (df - score**2))) if score**2 < df else None
         table["p_adjusted"] = np.where(tested, adjusted, np.nan)
-        return table, {"threshold": threshold, "inflation": float(pd.Series(search.variances)[tested].median())}
+        return table, {"threshold": threshold, "inflation": inflation}
 
     def _null_scores(self, screen: Screen, resamples: int, seed: int, n_jobs: int | None) -> np.ndarray:
         if resamples * len(screen.scores) > MOST_NULL_SCORES:

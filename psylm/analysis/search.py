@@ -6,6 +6,7 @@ from scipy import special
 from psylm.mixed.inference import adjust_p_values
 
 MOST_KEPT = 1 << 22  # resampled statistics
+MOST_ABSORBED = 0.5  # beyond this, restoring would mostly magnify chance
 
 
 class Search:
@@ -28,6 +29,19 @@ class Search:
         others, kept = np.split(order, [max(len(order) - MOST_KEPT // null.shape[1], 0)])
         self.of_others = np.maximum(self.of_others, null[others].max(axis=0, initial=0))
         self.leaders, self.of_leaders = units[kept], null[kept]
+
+    def restore(self, absorbed: float) -> float:
+        """Widen the resamples by the dependence that they miss, and return the typical unit's variance.
+
+        Args:
+            absorbed: The share of the noise that is flipped apart from its block.
+        """
+        seen = float(np.median(self.variances[self.variances > 0])) if self.variances.any() else 1.0
+        whole = max(seen, 1 + (seen - 1) / (1 - min(absorbed, MOST_ABSORBED)) ** 2)
+        self.variances *= whole / seen
+        self.of_leaders *= np.sqrt(whole / seen)
+        self.of_others *= np.sqrt(whole / seen)
+        return whole
 
     def family_wise(self, alpha: float) -> tuple[np.ndarray, float]:
         """Westfall and Young's step-down p-values, and the statistic above which they are at most `alpha`."""

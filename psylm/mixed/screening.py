@@ -23,6 +23,7 @@ from psylm.mixed.terms import Layout
 # Z′Pu is the spherical effects over their scale, so no scale may be exactly zero.
 LEAST_SCALE = 1e-7
 ALIASED_BELOW = 1e-10
+PROBES = 20
 
 
 def indicators(codes: np.ndarray, values: np.ndarray | None = None) -> sparse.csr_array:
@@ -133,6 +134,15 @@ class Screen:
             refitted = self._solve((self.columns.T @ residuals) @ signs + self._with_random @ flipped)[0]
         refitted[:count] -= flipped
         yield from ((self.cells.T @ residuals) @ signs - self.by_cell.T @ refitted).T
+
+    def absorbed_share(self, blocks: np.ndarray, seed: int) -> float:
+        """The share of a cell's own noise that goes into effects which reach across blocks, by random probes.
+
+        That share is flipped apart from its block, so dependence that the model lacks shows that much less.
+        """
+        products = self.by_cell @ np.random.default_rng(seed).choice([-1.0, 1.0], (len(self.counts), PROBES))
+        crossing = np.append(self._sources(blocks) > blocks.max(), np.ones(self.design.fixed.shape[1], dtype=bool))
+        return float((products * self._solve(products)[0])[crossing].sum() / PROBES / len(blocks))
 
     def _sources(self, blocks: np.ndarray) -> np.ndarray:
         """Whose sign each random effect takes: its level's block, or a number of the level's own after the blocks'."""

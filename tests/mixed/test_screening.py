@@ -69,6 +69,16 @@ def test_flipped_scores_have_the_variance_of_the_model():
     np.testing.assert_allclose(np.mean(variances, axis=0), 1, atol=0.1)
 
 
+def test_the_absorbed_share_is_the_leverage_of_the_effects_that_cross_blocks(corpus, monkeypatch):
+    data, _, cells = corpus
+    monkeypatch.setattr("psylm.mixed.screening.PROBES", 2000)
+    fit = psylm.lmer("rt ~ surprisal + (1 | word_id)", data)
+    x, weighted = fit.model.fixed, np.linalg.solve(covariance(fit), fit.model.fixed)
+    hat = x @ np.linalg.solve(x.T @ weighted, weighted.T)
+    share = Screen(fit.model, fit.estimates, cells).absorbed_share(data["item"].to_numpy() - 1, 0)
+    assert share == pytest.approx(hat[cells[:, None] == cells].sum() / len(data), rel=0.1)
+
+
 @pytest.mark.parametrize("formula", FORMULAS)
 def test_the_density_of_new_blocks_is_multivariate_normal(corpus, formula):
     data = corpus[0]

@@ -146,16 +146,13 @@ def predictive_power(
     summarise = partial(summarise_gains, sizes=sizes, resamples=resamples, seed=seed, n_jobs=n_jobs)
     names = pd.DataFrame(list(added), columns=["model", "shape"])
     table = names.assign(in_sample=[(base.deviance - fit["deviance"]) / 2 / len(rows) for fit in fits])
-    table = table.join(summarise(gains, two_sided=False)).assign(
-        log_likelihood=densities[:, 1:].sum(axis=0) / len(rows)
-    )
-    pairs = pd.DataFrame(_pairs(list(added), formulas[1:]), columns=["one", "other", "nested"], dtype=int)
-    one, other, nested = pairs["one"].to_numpy(), pairs["other"].to_numpy(), pairs["nested"].to_numpy(bool)
+    table = table.join(summarise(gains, two_sided=False))
+    table["log_likelihood"] = densities[:, 1:].sum(axis=0) / len(rows)
+    one, other, nested = np.array(list(_pairs(list(added), formulas[1:])), dtype=int).reshape(-1, 3).T
     comparisons = names.iloc[one].reset_index(drop=True)
-    comparisons = comparisons.assign(
-        other=names["model"].array[other], other_shape=names["shape"].array[other], nested=nested
-    )
-    comparisons = comparisons.join(summarise(gains[:, one] - gains[:, other], two_sided=~nested))
+    comparisons["other"], comparisons["other_shape"] = names["model"].array[other], names["shape"].array[other]
+    comparisons["nested"] = nested == 1
+    comparisons = comparisons.join(summarise(gains[:, one] - gains[:, other], two_sided=nested == 0))
     coefs = pd.concat({key: fit["coefs"] for key, fit in zip(added, fits, strict=True)}, names=["model", "shape"])
     by_block = pd.DataFrame({"fold": pd.Series(fold).groupby(blocks).first(), "rows": sizes}).reset_index(names="block")
 
@@ -163,13 +160,8 @@ def predictive_power(
     method = {
         **{"kind": "predictive_power", **corpus.describe_rows(base, rows, columns), **split.record()},
         "models": [{"model": name, "shape": shape, "terms": terms} for (name, shape), terms in added.items()],
-        **{
-            "added": lacking,
-            "spillover": spillover,
-            "folds": int(fold.max()) + 1,
-            "resamples": resamples,
-            "seed": seed,
-        },
+        **{"added": lacking, "spillover": spillover, "folds": int(fold.max()) + 1},
+        **{"resamples": resamples, "seed": seed},
         **{"unit": "nats", "density_of": base.response_column if invertible else base.response},
         "baseline_log_likelihood": float(densities[:, 0].sum() / len(rows)),
     }

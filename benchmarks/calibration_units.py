@@ -1,6 +1,6 @@
 """Error rates of scan_units, predictive_power and encode, by seeded simulation.
 
-    PSYLM_DATA=FOLDER python -m benchmarks.calibration_units [CASE ...] [--runs N] [--quick] [--jobs N]
+    PSYLM_DATA=FOLDER python -m benchmarks.calibration_units [CASE ...] [--runs N] [--seed N] [--quick] [--jobs N]
 
 Each rate has a 95% Clopper-Pearson interval. A null rate is too high if its interval lies above 5%. The cases on
 frank2015 keep the real amplitudes and draw only the predictors; the others simulate the responses too. For encode, "by
@@ -138,9 +138,10 @@ CASES |= {
 }
 
 
-def rates(case, runs, n_jobs=None):
-    """How often each outcome of a case occurs, with its interval."""
-    outcomes = pd.DataFrame(in_parallel(partial(map, case), range(runs), "Simulating", n_jobs=n_jobs, chunk=10))
+def rates(case, runs, n_jobs=None, seed=0):
+    """How often each outcome of a case occurs, with its interval. The runs' seeds count up from `seed`."""
+    seeds = range(seed, seed + runs)
+    outcomes = pd.DataFrame(in_parallel(partial(map, case), seeds, "Simulating", n_jobs=n_jobs, chunk=10))
     tests = {name: stats.binomtest(int(column.sum()), runs) for name, column in outcomes.items()}
     rows = {name: (test.statistic, *test.proportion_ci()) for name, test in tests.items()}
     return pd.DataFrame(rows, ["rate", "low", "high"]).T
@@ -150,6 +151,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("cases", nargs="*", help="run the cases whose names contain one of these")
     parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--seed", type=int, default=0, help="the first run's seed; the others count up from it")
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
@@ -157,7 +159,7 @@ def main():
     print("| case | runs | outcome | rate, % | 95% interval |\n|---|---|---|---|---|")
     for name, case in CASES.items():
         if any(part in name for part in options.cases or [""]):
-            for outcome, (rate, low, high) in (100 * rates(case, runs, options.jobs)).iterrows():
+            for outcome, (rate, low, high) in (100 * rates(case, runs, options.jobs, options.seed)).iterrows():
                 print(f"| {name} | {runs} | {outcome} | {rate:.1f} | {low:.1f} to {high:.1f} |", flush=True)
 
 

@@ -17,10 +17,10 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import splu
 
 from psylm.errors import PsylmError
-from psylm.humans.responses import ratio
 from psylm.mixed.model import Model
 from psylm.mixed.products import blas_threads
 from psylm.parallel import in_parallel, seeds
+from psylm.tables.columns import ratio
 
 FEWEST_LEVELS = 6  # five allow no two-sided p below 2/32
 FLIPS_AT_ONCE = 100

@@ -54,7 +54,7 @@ def _untrained(model: Any, tokenizer: Any, revision: str | None, seed: int) -> t
         safely = {"local_files_only": True, "trust_remote_code": False}
         config = transformers.AutoConfig.from_pretrained(folder, **safely)
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **safely)
-        loader = transformers.AutoModelForMaskedLM if hub._is_masked(config) else transformers.AutoModelForCausalLM
+        loader = transformers.AutoModelForMaskedLM if hub.is_masked(config) else transformers.AutoModelForCausalLM
         make = partial(loader.from_config, dtype=torch.float32, trust_remote_code=False)
     else:
         raise PsylmError(f"An untrained control needs a transformer's name, folder or object, not {model!r:.80}.")

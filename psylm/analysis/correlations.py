@@ -12,10 +12,11 @@ from scipy import special
 
 from psylm.analysis.resampling import check_share, is_simulated, printed
 from psylm.errors import PsylmError, check_option, listing, whole_number
-from psylm.humans.responses import as_names, group_means, is_practice, numbers, ratio
+from psylm.humans.responses import is_practice
 from psylm.mixed.inference import adjust_p_values
 from psylm.mixed.products import blas_threads
 from psylm.parallel import in_parallel, seeds
+from psylm.tables.columns import as_names, group_means, numbers, ratio
 from psylm.tables.words import first_rows, group_codes, provenance, require_columns, text_keys
 
 FEWEST_BLOCKS, ENOUGH_BLOCKS = 5, 20

@@ -13,10 +13,11 @@ from psylm.analysis.conversion import check_same_scale, fit_conversion, lagged, 
 from psylm.analysis.observed import CELL, Pair, item_names, observed_effects, with_interval
 from psylm.analysis.resampling import check_share, is_simulated, printed
 from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
-from psylm.humans.responses import as_names, factor_columns, is_practice, numbers
+from psylm.humans.responses import factor_columns, is_practice
 from psylm.mixed.fit import Fit
 from psylm.mixed.inference import wald_tests
 from psylm.tables.aggregation import MAX_SPILLOVER, by_region
+from psylm.tables.columns import as_names, numbers
 from psylm.tables.words import group_codes, key_text, label_text, provenance, require_columns, text_keys
 
 

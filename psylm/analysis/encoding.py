@@ -14,11 +14,11 @@ from psylm.analysis.models import lmer
 from psylm.analysis.splits import Split
 from psylm.analysis.targets import Targets
 from psylm.errors import PsylmError, check_option, listing, whole_number
-from psylm.humans.responses import as_names, numbers
 from psylm.mixed.formula import parse_formula
 from psylm.mixed.products import blas_threads
 from psylm.parallel import in_parallel
 from psylm.scoring.hidden import Activations
+from psylm.tables.columns import as_names, numbers
 from psylm.tables.words import first_rows, require_columns
 
 INNER_FOLDS = 3

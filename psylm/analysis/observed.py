@@ -9,9 +9,9 @@ from scipy import special
 
 from psylm.analysis.models import lmer
 from psylm.errors import PsylmError, listing
-from psylm.humans.responses import numbers, ratio
 from psylm.mixed.inference import wald_tests
 from psylm.tables.aggregation import by_region
+from psylm.tables.columns import numbers, ratio
 from psylm.tables.words import key_text, require_columns, trial_keys
 
 CELL = ["construction", "region"]

@@ -14,11 +14,11 @@ from psylm.analysis.gains import summarise_gains
 from psylm.analysis.models import lmer
 from psylm.analysis.splits import Split
 from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
-from psylm.humans.responses import as_names
 from psylm.mixed.density import log_densities, log_jacobian, response_values
 from psylm.mixed.fit import Fit
 from psylm.mixed.formula import parse_formula
 from psylm.parallel import in_parallel
+from psylm.tables.columns import as_names
 from psylm.tables.words import require_columns
 
 SHAPES = {"linear": "{}", "log": "log1p({})", "quadratic": "poly({}, 2)", "spline": "ns({}, df = 4)"}

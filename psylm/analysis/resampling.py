@@ -6,9 +6,9 @@ from numbers import Real
 import pandas as pd
 
 from psylm.errors import PsylmError, suggestion
-from psylm.humans.responses import as_names
 from psylm.mixed.summary import format_p, format_table, wrap
 from psylm.mixed.terms import INTERCEPT
+from psylm.tables.columns import as_names
 
 
 def check_share(parameter: str, value: float) -> None:

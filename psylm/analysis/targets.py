@@ -8,11 +8,11 @@ from scipy import linalg
 
 from psylm.analysis import corpus
 from psylm.errors import PsylmError
-from psylm.humans.responses import group_means
 from psylm.mixed.density import response_values
 from psylm.mixed.expressions import Evaluator
 from psylm.mixed.model import Model
 from psylm.mixed.prediction import Rows, conditional_effects, encode
+from psylm.tables.columns import group_means
 from psylm.tables.words import first_rows
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 from psylm.errors import PsylmError, import_extra, listing, suggestion
 from psylm.humans.erp import NEGLIGIBLE, Window, window_samples, with_stimuli
 from psylm.humans.recordings import Recording
-from psylm.humans.responses import as_names, is_practice
+from psylm.humans.responses import is_practice
+from psylm.tables.columns import as_names
 from psylm.tables.words import key_text, label_text, require_columns
 
 MOST_VALUES = 500_000_000

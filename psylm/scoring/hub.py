@@ -79,7 +79,7 @@ def load_folder(folder: Path, device: str | None, dtype: str) -> Model:
     try:
         with _quietly():
             config = transformers.AutoConfig.from_pretrained(folder, **safely)
-            loader = transformers.AutoModelForMaskedLM if _is_masked(config) else transformers.AutoModelForCausalLM
+            loader = transformers.AutoModelForMaskedLM if is_masked(config) else transformers.AutoModelForCausalLM
             network, report = loader.from_pretrained(
                 folder, dtype=getattr(torch, dtype), output_loading_info=True, **safely
             )
@@ -114,7 +114,7 @@ def adapt(network: Any, tokenizer: Any, device: str | None, dtype: str, *, owned
         raise PsylmError(
             "A quantised model cannot be copied for scoring. Give its name or folder, with dtype='bfloat16'."
         )
-    masked = _is_masked(network.config, type(network).__name__)
+    masked = is_masked(network.config, type(network).__name__)
     place = choose_device(device) if device else network.device
     with _quietly():
         transformer = Transformer(network, causal=not masked, owned=owned, device=place, dtype=getattr(torch, dtype))
@@ -122,7 +122,7 @@ def adapt(network: Any, tokenizer: Any, device: str | None, dtype: str, *, owned
     return MaskedModel(transformer, subwords) if masked else CausalModel(transformer, subwords)
 
 
-def _is_masked(config: Any, architecture: str | None = None) -> bool:
+def is_masked(config: Any, architecture: str | None = None) -> bool:
     from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES as MASKED
 
     if getattr(config, "is_encoder_decoder", False):

@@ -12,10 +12,10 @@ from matplotlib.transforms import ScaledTranslation
 
 from psylm.errors import PsylmError, check_option, listing, suggestion, warn
 from psylm.humans.means import condition_means
-from psylm.humans.responses import as_names
 from psylm.plots import style
 from psylm.plots.labels import Labels, quantity, renamed
 from psylm.tables.aggregation import by_region
+from psylm.tables.columns import as_names
 from psylm.tables.words import key_text, provenance, require_columns, text_keys, trial_keys
 
 MOST_CONDITIONS = 16

@@ -9,9 +9,9 @@ from matplotlib.axes import Axes
 
 from psylm.analysis.erp_regression import ErpRegression
 from psylm.errors import PsylmError, import_extra, listing, suggestion
-from psylm.humans.responses import as_names
 from psylm.plots import style
 from psylm.plots.labels import ALPHA, Labels, crossed_label
+from psylm.tables.columns import as_names
 
 MOST_WAVES = 6
 MOST_MAPS = 12

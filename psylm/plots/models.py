@@ -10,11 +10,11 @@ from scipy.special import ndtri
 
 from psylm.analysis.regions import RegionFits
 from psylm.errors import PsylmError, listing, suggestion
-from psylm.humans.responses import as_names
 from psylm.mixed.fit import Fit
 from psylm.mixed.terms import INTERCEPT
 from psylm.plots import style
 from psylm.plots.labels import Labels, condition_of, model_scale, renamed, term_labels
+from psylm.tables.columns import as_names
 
 
 @style.styled()

@@ -7,7 +7,6 @@ import pandas as pd
 
 from psylm.analysis.regions import RegionFits
 from psylm.errors import PsylmError
-from psylm.humans.responses import as_names
 from psylm.mixed.comparison import Comparison
 from psylm.plots.labels import Labels
 from psylm.reporting import link_methods, link_sentences, methods, sentences
@@ -16,6 +15,7 @@ from psylm.reporting.kinds import SIMULATED, adjustment, fits_of, flat, kind_of,
 from psylm.reporting.numbers import P
 from psylm.reporting.sentences import Wording, with_notes
 from psylm.reporting.text import Text, cite
+from psylm.tables.columns import as_names
 
 SENTENCES = sentences.SENTENCES | link_sentences.SENTENCES
 

@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from psylm.errors import PsylmError, suggestion
 from psylm.plots import style
-from psylm.plots.labels import Labels, crossed_label, quantity
+from psylm.plots.labels import Labels, coefficient_label, crossed_label, quantity
 from psylm.tables.words import provenance, require_columns
 
 
@@ -77,7 +77,7 @@ def robustness(result: pd.DataFrame, term: str | None = None, *, labels: Labels 
     method, lost = record.get("analysis", {}), int((~table["converged"]).sum())
     unit = quantity(method.get("response", ""), record).unit
     points = [style.Point(*row) for row in table.loc[table["converged"], columns].to_numpy()]
-    title = crossed_label(term, labels, method.get("formula", "")) + f"; {lost} not converged" * bool(lost)
+    title = coefficient_label(term, labels, method) + f"; {lost} not converged" * bool(lost)
     simulated = bool(method.get("simulated") or "simulated" in result)
     ax = style.forest(points, f"Effect{f' ({unit})' * bool(unit)}, 95% CI", title, simulated, ax)
     ax.set_ylabel("Cut-offs")

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -85,6 +85,11 @@ class Part(NamedTuple):
     weight: float = 1.0
 
 
+def _compared(pair: Sequence[str], weight: float, labels: Labels) -> str:
+    detail = f"{renamed(pair[1], labels)} − {renamed(pair[0], labels)}"
+    return detail if np.isclose(weight, 1) else f"{weight:.3g} × [{detail}]"
+
+
 def coefficient_parts(model: Model, labels: Labels = None) -> dict[str, tuple[Part, ...]]:
     """What each fixed coefficient is made of. The intercept has no parts."""
     layout = model.layout
@@ -103,9 +108,7 @@ def coefficient_parts(model: Model, labels: Labels = None) -> dict[str, tuple[Pa
                 found.append(Part(variable, "contrast", suffix if coding.name == "custom" else meaning))
                 continue
             pair, weight = (coding.levels[weights.argmin()], coding.levels[weights.argmax()]), float(weights.max())
-            detail = f"{renamed(pair[1], labels)} − {renamed(pair[0], labels)}"
-            detail = detail if np.isclose(weight, 1) else f"{weight:.3g} × [{detail}]"
-            found.append(Part(variable, "pair", detail, pair, weight))
+            found.append(Part(variable, "pair", _compared(pair, weight, labels), pair, weight))
         return found
 
     # R varies the first variable fastest.
@@ -113,19 +116,47 @@ def coefficient_parts(model: Model, labels: Labels = None) -> dict[str, tuple[Pa
     return {name: column for name, column in zip(layout.names, columns, strict=True) if name in model.names}
 
 
-def term_labels(model: Model, labels: Labels = None) -> dict[str, str]:
-    """Each coefficient's name in print: "clause (object − subject)" for "clauseobject"."""
-    every = coefficient_parts(model, labels)
+def term_record(model: Model) -> dict[str, list[dict[str, Any]]]:
+    """What each coefficient's name in print is made of, as plain JSON that a result can keep without its model."""
+    every = coefficient_parts(model)
     alone = {parts[0] for parts in every.values() if len(parts) == 1}
 
-    def label(part: Part, crossed: bool) -> str:
+    def entry(part: Part, crossed: bool) -> dict[str, Any]:
         # In an interaction, a two-level factor's comparison has been spelt out in its own row.
         usual = part.kind == "pair" and part.pair == model.codings[part.variable].levels and np.isclose(part.weight, 1)
-        said = bool(crossed and usual and part in alone)
-        return renamed(part.variable, labels) + (f" ({part.detail})" if part.detail and not said else "")
+        if crossed and usual and part in alone:
+            return {"variable": part.variable}
+        own: dict[str, Any] = {"level" if part.kind == "level" else "detail": part.detail}
+        own = {"pair": list(part.pair), "weight": part.weight} if part.kind == "pair" else own
+        return {"variable": part.variable, **own}
 
-    made = {name: " × ".join(label(p, len(parts) > 1) for p in parts) or "Intercept" for name, parts in every.items()}
-    return {name: (labels or {}).get(name, text) for name, text in made.items()}
+    return {name: [entry(part, len(parts) > 1) for part in parts] for name, parts in every.items()}
+
+
+def recorded_labels(record: Mapping[str, Sequence[Mapping[str, Any]]], labels: Labels) -> dict[str, str]:
+    """The name in print of each coefficient in a `term_record`."""
+
+    def label(part: Mapping[str, Any]) -> str:
+        if "pair" in part:
+            detail = _compared(part["pair"], part["weight"], labels)
+        else:
+            detail = renamed(part["level"], labels) if "level" in part else part.get("detail", "")
+        return renamed(part["variable"], labels) + f" ({detail})" * bool(detail)
+
+    return {
+        name: (labels or {}).get(name, " × ".join(map(label, parts)) or "Intercept") for name, parts in record.items()
+    }
+
+
+def term_labels(model: Model, labels: Labels = None) -> dict[str, str]:
+    """Each coefficient's name in print: "clause (object − subject)" for "clauseobject"."""
+    return recorded_labels(term_record(model), labels)
+
+
+def coefficient_label(term: str, labels: Labels, method: Mapping[str, Any]) -> str:
+    """A coefficient of an analysis that keeps no model, with its comparison if that was recorded."""
+    known = recorded_labels(method.get("coefficients", {}), labels)
+    return known.get(term) or crossed_label(term, labels, method.get("formula", ""))
 
 
 def crossed_label(term: str, labels: Labels, formula: str = "") -> str:

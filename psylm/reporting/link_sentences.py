@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from psylm.plots.labels import ALPHA, crossed_label, quantity
+from psylm.plots.labels import ALPHA, coefficient_label, crossed_label, quantity
 from psylm.reporting.fields import Row, adjusted_if_different, records
 from psylm.reporting.kinds import adjustment, method_of, record_of
 from psylm.reporting.link_tables import correlation_symbol, ranked_units, significant_samples
@@ -219,7 +219,7 @@ def of_power(data: pd.DataFrame, wording: Wording) -> list[str]:
 def of_robustness(data: pd.DataFrame, wording: Wording) -> list[str]:
     unit, said = quantity(method_of(data)["response"], record_of(data), unit=wording.unit).unit, []
     for term, every in pd.DataFrame(chosen(data, wording)).groupby("term", sort=False):
-        name, own = crossed_label(str(term), wording.labels, method_of(data)["formula"]), every[every["converged"]]
+        name, own = coefficient_label(str(term), wording.labels, method_of(data)), every[every["converged"]]
         if own.empty:
             said.append(f"No model of {name} converged.")
             continue

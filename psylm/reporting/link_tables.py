@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from psylm.plots.labels import ALPHA, Labels, quantity, renamed
+from psylm.plots.labels import ALPHA, Labels, coefficient_label, quantity, renamed
 from psylm.reporting import fields, numbers
 from psylm.reporting.fields import Field, count, formatted, lay_out, p_values, span, value
 from psylm.reporting.kinds import adjustment, method_of, record_of
@@ -283,6 +283,7 @@ def robustness(data: pd.DataFrame, labels: Labels) -> Table:
         "Robustness to cut-offs and transforms",
         [f"Model: {code(method['formula'])}."],
         {"cutoffs": "Cut-offs", **(labels or {})},
+        names={term: coefficient_label(term, labels, method) for term in data["term"].unique()},
     )
     return fields.under_headings(table)
 

@@ -15,6 +15,7 @@ from psylm.humans.rules import check_rules
 from psylm.mixed.fit import Fit
 from psylm.mixed.formula import parse_formula
 from psylm.mixed.terms import INTERCEPT
+from psylm.plots.labels import term_record
 from psylm.progress import progress
 
 Transform = Literal["raw", "log", "inverse"]
@@ -67,7 +68,7 @@ def robustness(
     response = parse_formula(formula).response.columns[0]
     steps = [exclusions] if isinstance(exclusions, Mapping) else list(exclusions)
     cells = grid(cutoffs or {}, len(formulas))
-    tables = []
+    tables, coefficients = [], {}
     with progress("Varying cut-offs and transforms", len(cells) * len(formulas)) as advance:
         for cell in cells:
             label = _label(cell)
@@ -79,6 +80,7 @@ def robustness(
                 for transform, text in formulas.items():
                     fit = lmer(text, rows, **options)
                     tables.append(_tests(fit, terms).assign(cutoffs=label, transform=transform))
+                    coefficients |= term_record(fit.model)
                     advance(1)
             except PsylmError as error:
                 raise PsylmError(f"With the cut-offs {label!r}: {error}") from error
@@ -92,6 +94,7 @@ def robustness(
     for state, count in ((state, flags.sum()) for state, flags in states.items() if flags.any()):
         notes.append(f"Of the {len(fits)} fits, {count} {'is' if count == 1 else 'are'} {state}.")
     analysis: dict[str, Any] = {"kind": "robustness", "formula": formula, "response": response}
+    analysis["coefficients"] = coefficients
     analysis |= {"transforms": list(formulas), "cutoffs": {rule: list(own) for rule, own in (cutoffs or {}).items()}}
     table.attrs = {"psylm": {"analysis": analysis | {"simulated": fit.simulated, "notes": notes}}}
     return table

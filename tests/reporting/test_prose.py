@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import pyplot
 
 import psylm
 from psylm.reporting import references
@@ -142,7 +143,7 @@ def test_every_result_has_sentences_and_methods(name):
         ("encode", ["none of the layers did significantly better and none worse"]),
         ("regress_erp", ["A negative cluster", "from about 300 to 500 ms"]),
         ("correlate", ["correlated positively with surprisal", "did not correlate significantly with noise"]),
-        ("robustness", ["extraction (object) was significantly positive in 6 of 6"]),
+        ("robustness", ["extraction (object − subject) was significantly positive in 6 of 6"]),
     ],
 )
 def test_planted_effects_are_reported(name, phrases):
@@ -204,3 +205,13 @@ def test_mistakes():
         psylm.describe(result("fit"), terms="extractionobjekt")
     with pytest.raises(psylm.PsylmError, match="does not know this table"):
         psylm.describe(pd.DataFrame({"a": [1]}))
+
+
+def test_a_grid_says_what_its_coefficient_compares(trials):
+    grid = psylm.robustness("rt ~ clause + (1 | subject)", trials, transforms=["raw"], contrasts="sum")
+    means, labels = trials.groupby("clause")["rt"].mean(), {"hard": "centre-embedded"}
+    assert grid["effect"][0] == pytest.approx(0.5 * (means["easy"] - means["hard"]))
+    title = psylm.plots.robustness(grid, labels=labels).get_title("left").replace("\n", " ")
+    pyplot.close("all")
+    for text in (psylm.describe(grid, labels=labels), repr(psylm.tabulate(grid, labels=labels)), title):
+        assert "clause (0.5 × [easy − centre-embedded])" in text

@@ -1,6 +1,6 @@
 """A measure across a sentence's regions or words, with an example sentence beneath."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -228,29 +228,34 @@ def _examples(
 
 def _name_places(ax: Axes, headings: list[str]) -> float:
     """Label the ticks, slanted if need be, and return the points that this takes up."""
-    room = int(style.room(ax) / len(headings) / 3.8)
-    names = [style.wrapped(name, max(room, 1)) for name in headings]
-    if all(len(line) <= room for name in names for line in name.splitlines()):
-        ax.set_xticks(range(len(names)), names)
-        return 12 + 8.4 * max(name.count("\n") + 1 for name in names)
-    ax.set_xticks(range(len(names)), map(style.literal, headings), rotation=40, ha="right", rotation_mode="anchor")
-    return 18 + 2.6 * max(map(len, headings))
+    room = _room(ax, len(headings))
+    if (size := _size(headings, room)) >= 6:
+        names = [style.fitted(name, room, size) for name in headings]
+        ax.set_xticks(range(len(names)), names, size=size)
+        return 12 + 1.2 * size * max(name.count("\n") + 1 for name in names)
+    ax.set_xticks(range(len(headings)), map(style.literal, headings), rotation=40, ha="right", rotation_mode="anchor")
+    return 18 + 0.65 * max(style.extent(name, 7) for name in headings)
+
+
+def _room(ax: Axes, places: int) -> float:
+    """The points that one place's text may take up, which leaves a clear gap to its neighbours."""
+    return max((style.room(ax) - 6) / places - 4, 1)
+
+
+def _size(texts: Iterable[str], room: float) -> float:
+    """The largest type, up to 7 points, in which every word fits."""
+    return min([7, *(7 * room / max(style.extent(word, 7), 1) for text in texts for word in text.split())])
 
 
 def _print_examples(ax: Axes, examples: dict[str, _Example], looks: dict[str, dict[str, Any]], depth: float) -> float:
     """A line of words for each condition, or one if they are the same, and return the points taken up so far."""
     examples = {name: examples[name] for name in looks if name in examples}
     lines = [example.texts for example in examples.values()]
-    room, longest = (
-        style.room(ax) / len(lines[0]),
-        max([1, *(len(word) for line in lines for word in " ".join(line).split())]),
-    )
-    size, alike = float(np.clip(room / (0.54 * longest), 5, 7)), all(line == lines[0] for line in lines)
+    room = _room(ax, len(lines[0]))
+    size, alike = max(_size(map(" ".join, lines), room), 5), all(line == lines[0] for line in lines)
 
     def write(texts: Sequence[str], name: str | None, whole: bool = False) -> float:
-        wrapped = [
-            style.wrapped(text, max(int(room * (len(lines[0]) if whole else 1) / (0.54 * size)), 1)) for text in texts
-        ]
+        wrapped = [style.fitted(text, _room(ax, 1) if whole else room, size) for text in texts]
         place: dict[str, Any] = {
             "xycoords": ("data", "axes fraction"),
             "textcoords": "offset points",

@@ -2,6 +2,7 @@
 
 import itertools
 import textwrap
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +13,7 @@ import numpy as np
 from matplotlib import font_manager, pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.textpath import text_to_path
 
 from psylm.errors import PsylmError, check_option
 from psylm.tables.writing import atomic_write
@@ -101,6 +103,23 @@ def wrapped(text: object, width: int) -> str:
     return literal(textwrap.fill(str(text), width, break_long_words=False, break_on_hyphens=False))
 
 
+def extent(text: str, size: float) -> float:
+    """How many points wide a line of text is."""
+    with warnings.catch_warnings(action="ignore"):  # a missing glyph is reported when it is drawn
+        return text_to_path.get_text_width_height_descent(text, font_manager.FontProperties(size=size), False)[0]
+
+
+def fitted(text: str, points: float, size: float) -> str:
+    """`literal` text, in lines that are at most this wide unless one word is wider."""
+    lines: list[str] = []
+    for word in text.split():
+        if lines and extent(f"{lines[-1]} {word}", size) <= points:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return literal("\n".join(lines))
+
+
 def missing_glyphs(text: str) -> str:
     """The characters that none of matplotlib's current fonts can draw."""
     paths = (
@@ -168,7 +187,7 @@ def forest(points: Sequence[Point], heading: str, title: str, simulated: bool, a
     rows, names = (list(dict.fromkeys(point[at] for point in points)) for at in (0, 1))
     if not 0 < len(rows) <= MOST_ROWS:
         raise PsylmError(f"This figure shows from 1 to {MOST_ROWS} rows of estimates, and there are {len(rows):,}.")
-    ax = axes(ax, height=0.85 + len(rows) * (0.14 + 0.08 * len(names)) + 0.12 * len(names))
+    own_figure, ax, headings = ax is None, axes(ax), [wrapped(row, 22) for row in rows]
     ax.axvline(0, color=GREY, linewidth=0.6)
     handles = []
     for name, shift, look in zip(names, offsets(len(names), 0.7), series(), strict=False):
@@ -177,12 +196,14 @@ def forest(points: Sequence[Point], heading: str, title: str, simulated: bool, a
         y, reach = [rows.index(point.row) + shift for point in own], np.abs([estimate - low, high - estimate])
         look["linestyle"] = "none"
         handles.append(ax.errorbar(estimate, y, xerr=reach, **look)[0])
-    ax.set_yticks(range(len(rows)), [wrapped(row, 22) for row in rows])
+    ax.set_yticks(range(len(rows)), headings)
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=literal(heading))
     ax.locator_params(axis="x", nbins=4)
     entitle(ax, title, simulated=simulated)
-    if any(names):
-        legend(ax, handles, names)
+    above = (legend(ax, handles, names) if any(names) else 0) + 9.6 * ax.get_title("left").count("\n")
+    if own_figure:
+        row = max(10 + 6 * len(names), 4 + 8.4 * max(heading.count("\n") + 1 for heading in headings))
+        ax.figure.set_figheight((70 + above + len(rows) * row) / 72)  # type: ignore[union-attr]
     return ax
 
 

@@ -1,3 +1,5 @@
+import itertools
+
 import matplotlib
 import numpy as np
 import pytest
@@ -134,3 +136,27 @@ def test_labels_stay_text_and_files_repeat(tmp_path):
 def test_mistakes(call, message):
     with pytest.raises(psylm.PsylmError, match=message):
         call()
+
+
+def boxes(drawn):
+    drawn[0].figure.draw_without_rendering()
+    return [text.get_window_extent() for text in drawn]
+
+
+@pytest.mark.parametrize("stem", ["embedded", "MOMMA WOW", "a", "subordinate_clause"])
+@pytest.mark.parametrize("draw", [plots.regions, plots.regions_beside])
+def test_neighbouring_regions_keep_apart(draw, stem):
+    labels = {region: f"{stem} {n}" for n, region in enumerate(readers()["region"].dropna().unique())}
+    for ax in np.ravel(draw(readers(), labels=labels)):
+        upright = [label for label in ax.get_xticklabels() if not label.get_rotation()]
+        for one, other in itertools.combinations(boxes([*upright, *ax.texts]), 2):
+            assert one.x1 + 3 < other.x0 or other.x1 + 3 < one.x0 or abs(one.y0 - other.y0) > 3
+
+
+def test_long_names_do_not_squeeze_the_estimates():
+    data = trials().assign(region=np.where(trials()["x"] < 4, "the embedded verb and what follows it", "noun"))
+    formula, labels = "rt ~ clause * voice + (1 | subject)", {"hard": "doubly centre-embedded"}
+    for fits in (psylm.fit_regions(formula, data, contrasts="sum"), psylm.lmer(formula, data, contrasts="sum")):
+        ax = plots.coefficients(fits, labels=labels)
+        assert not any(one.overlaps(other) for one, other in itertools.pairwise(boxes(ax.get_yticklabels())))
+        assert ax.get_position().height * ax.figure.get_figheight() > 0.7

@@ -12,6 +12,9 @@ import pytest
 import psylm
 from psylm.cli import main
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers share the cores, and numerical libraries load later
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 NEEDED_IN_R = 'find.package(c("lmerTest", "emmeans", "performance", "jsonlite"))'
 
 

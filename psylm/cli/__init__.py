@@ -1,26 +1,38 @@
 """The `psylm` command: argument parsing and printing, no logic."""
 
-import importlib
 import io
-import pkgutil
 import sys
 import warnings
 
 import typer
 
+from psylm.cli import build, datasets, demo, evaluate, fit, new, power, read, run, score
 from psylm.errors import PsylmError
+
+app = typer.Typer(
+    help="Sentence-processing studies from hypothesis to paper.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    new.new,
+    build.build,
+    score.score,
+    evaluate.evaluate,
+    read.read,
+    fit.fit,
+    power.power,
+    run.run,
+):
+    app.command()(command)
+app.add_typer(datasets.datasets, name="datasets")
 
 
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. An expected failure is one message on standard error, and exit status 1."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-    app.callback(help="Sentence-processing studies from hypothesis to paper.")(lambda: None)
-    for module in pkgutil.iter_modules(__path__):
-        command = getattr(importlib.import_module(f"{__name__}.{module.name}"), module.name, None)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=module.name)
-        elif command:
-            app.command(module.name)(command)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a console that lacks a character must not stop the command
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():

@@ -19,19 +19,13 @@ from scipy.linalg import blas, lapack
 from psylm.mixed.covariance import Covariance
 from psylm.mixed.design import CrossProducts, Design, Factor
 from psylm.mixed.products import gram, multiply_levels, times, times_upper
+from psylm.mixed.traces import entry_traces, factor_entries, pair_sums
 
 
 def _level_products(matrix: np.ndarray, factor: Factor) -> np.ndarray:
     """The diagonal blocks of M M′, for the rows of one factor."""
     stacked = matrix.reshape(factor.levels, factor.width, matrix.shape[1])
     return stacked @ stacked.mT
-
-
-def _pair_sums(blocks: np.ndarray) -> np.ndarray:
-    """From blocks indexed [l, a, m, c], the sums over l and m of [l, a, m, c] × [l, b, m, d], as [a, c, b, d]."""
-    _, one, _, other = blocks.shape
-    flat = blocks.transpose(1, 3, 0, 2).reshape(one * other, -1)
-    return (flat @ flat.T).reshape(one, other, one, other)
 
 
 class Elimination:
@@ -145,10 +139,7 @@ class Elimination:
     @cached_property
     def entries(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """For each factor, the numbers of its coordinates, and their rows and columns within it."""
-        a, b = self.covariance.entries
-        found = (np.flatnonzero((f.columns.start <= a) & (a < f.columns.stop)) for f in self.design.factors)
-        starts = (factor.columns.start for factor in self.design.factors)
-        return [(own, a[own] - start, b[own] - start) for own, start in zip(found, starts, strict=True)]
+        return factor_entries(self.design, self.covariance)
 
     def information(self, projection: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Q = w′Z′PZw for w_s = E_s a, where E_s is entry s's change to Σ, and X's part of H′w."""
@@ -171,32 +162,20 @@ class Elimination:
         among = self.reduced[: self.random, : self.random] - gram(loadings.T)
         remainder = np.eye(len(self.root), self.random) - times(self._whitener[:, : self.traced], loadings.T)
         with_first = times(self._first_reduced[1], remainder)
-        factors, spans = self.design.factors, [slice(None), *self.design.rest_spans]
-
-        traces = np.empty((len(self.covariance.units),) * 2)
-        for i, (rows, a, b) in enumerate(self.entries):
-            for j, (columns, c, d) in enumerate(self.entries[i:], i):
-                if j == 0:
-                    sums = self._first_pair_sums()
-                else:
-                    block = (among if i else with_first)[spans[i], spans[j]]
-                    sums = _pair_sums(block.reshape(factors[i].levels, -1, factors[j].levels, factors[j].width))
-                part = 2 * (sums[a[:, None], c, b[:, None], d] + sums[a[:, None], d, b[:, None], c])
-                traces[rows[:, None], columns], traces[columns[:, None], rows] = part, part.T
-        return traces
+        return entry_traces(self.design, self.covariance, self._first_pair_sums(), with_first, among)
 
     def _first_pair_sums(self) -> np.ndarray:
-        """`_pair_sums` of the first factor's own block of W, D − HH′, which may be too large to form."""
+        """`pair_sums` of the first factor's own block of W, D − HH′, which may be too large to form."""
         levels, width = self.first.levels, self.first.width
         loadings = self._loadings[0][:, : self.traced]
         if levels <= self.traced:
-            sums = _pair_sums(gram(loadings.T).reshape(levels, width, levels, width))
+            sums = pair_sums(gram(loadings.T).reshape(levels, width, levels, width))
         else:
             flat = loadings.reshape(levels, width * self.traced)
             products = gram(flat).reshape(width, self.traced, width, self.traced)
-            sums = _pair_sums(products.transpose(1, 0, 3, 2)).transpose(0, 2, 1, 3)
+            sums = pair_sums(products.transpose(1, 0, 3, 2)).transpose(0, 2, 1, 3)
         leverage = self._first_leverage[:, :, None]
-        return sums + _pair_sums(self._first_reduced[0][:, :, None] - leverage) - _pair_sums(leverage)
+        return sums + pair_sums(self._first_reduced[0][:, :, None] - leverage) - pair_sums(leverage)
 
     @property
     def fixed_root(self) -> np.ndarray:

@@ -45,15 +45,18 @@ def wald_tests(
 
 def adjust_p_values(p_values: np.ndarray, adjust: str) -> np.ndarray:
     """Correct a family of tests; those that are NaN are not part of it."""
-    from statsmodels.stats.multitest import fdrcorrection, multipletests
-
     check_option("adjust", adjust, ADJUSTMENTS)
     adjusted, made = np.array(p_values, dtype=float), ~np.isnan(p_values)
-    if adjust == "fdr":
-        adjusted[made] = fdrcorrection(adjusted[made])[1]
-    elif adjust != "none" and made.sum() > 1:
-        adjusted[made] = multipletests(adjusted[made], method=adjust)[1]
-    return adjusted
+    order = np.flatnonzero(made)[np.argsort(adjusted[made])]
+    ranked, count = adjusted[order], len(order)
+    # statsmodels' multipletests runs the garbage collector, which takes longer than the fits that it would correct.
+    if adjust == "bonferroni":
+        adjusted[order] = count * ranked
+    elif adjust == "holm":
+        adjusted[order] = np.maximum.accumulate(np.arange(count, 0, -1) * ranked)
+    elif adjust == "fdr":
+        adjusted[order] = np.minimum.accumulate((count / np.arange(1, count + 1) * ranked)[::-1])[::-1]
+    return np.minimum(adjusted, 1)
 
 
 def joint_test(estimates: Estimates, hypothesis: np.ndarray) -> tuple[int, float, float, float]:

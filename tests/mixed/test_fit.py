@@ -5,9 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from statsmodels.stats.multitest import multipletests
 
 import psylm
 from psylm import PsylmError
+from psylm.mixed.inference import adjust_p_values
 from psylm.mixed.summary import describe_codings
 
 
@@ -305,3 +307,10 @@ def test_bootstrap_of_generalised_and_ordinary_models(study):
 def test_methods_refuse(call, message, fit, study):
     with pytest.raises(PsylmError, match=message):
         call(fit, study.head())
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("holm", "holm"), ("bonferroni", "bonferroni"), ("fdr", "fdr_bh")])
+def test_corrections_are_statsmodels_and_pass_over_missing_tests(ours, theirs):
+    p = np.random.default_rng(0).random(30).round(2) ** 3
+    adjusted = adjust_p_values(np.insert(p, 4, np.nan), ours)
+    np.testing.assert_allclose(adjusted, np.insert(multipletests(p, method=theirs)[1], 4, np.nan))

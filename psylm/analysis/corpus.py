@@ -9,6 +9,7 @@ import pandas as pd
 
 from psylm.analysis import resampling
 from psylm.errors import PsylmError, listing
+from psylm.humans.responses import is_practice
 from psylm.mixed.engine import engine_for
 from psylm.mixed.estimates import Estimates
 from psylm.mixed.fit import Fit
@@ -17,7 +18,7 @@ from psylm.mixed.limits import MEMORY_LIMIT
 from psylm.mixed.model import Model
 from psylm.mixed.specification import specify
 from psylm.scoring.hidden import Activations
-from psylm.tables.words import RESERVED, group_codes, locate, provenance, require_columns, text_keys
+from psylm.tables.words import RESERVED, group_codes, locate, provenance, require_columns, text_keys, word_ids
 
 NO_READERS = "The data have one value for each word, so the result does not generalise over readers."
 
@@ -27,20 +28,46 @@ def quoted(column: str) -> str:
     return column if column.isidentifier() else f"`{column}`"
 
 
+def with_tokens(data: pd.DataFrame, purpose: str) -> tuple[pd.DataFrame, list[str]]:
+    """The table with a `word_id` for each word token, or each text if it has no smaller parts; and notes.
+
+    Its own is kept unless it has gaps or joins different words, as after stacking two experiments' tables.
+    """
+    require_columns(data, [], purpose)
+    place = next((key for key in ("position", "region") if key in data), None)
+    if data.empty or not (place or "item" in data):
+        return data, []
+    notes = []
+    if "word_id" in data:
+        keys = [key for key in ("experiment", "item", place) if key and key in data]  # conditions may share words
+        joins = group_codes(data, ["word_id", *keys]).max() > group_codes(data, ["word_id"]).max()
+        if not joins and not data["word_id"].isna().any():
+            return data, []
+        notes = ["word_id did not tell all words apart, and was made anew from the texts' keys and positions."]
+    return data.assign(word_id=word_ids(data[text_keys(data)].assign(position=data[place] if place else 1))), notes
+
+
 def complete_rows(
     data: pd.DataFrame, columns: Iterable[str], purpose: str
 ) -> tuple[pd.DataFrame, np.ndarray, list[str]]:
-    """The rows that have all these columns, with those and the word table's own; their mask; a note of the loss."""
+    """The rows that have all these columns, with those and the word table's own; their mask; notes of the loss.
+
+    Practice is left out, unless there is nothing else.
+    """
     columns = list(dict.fromkeys(columns))
     require_columns(data, columns, purpose)
+    practice = is_practice(data) & ~is_practice(data).all()
     missing = data[columns].isna()
-    used = ~missing.any(axis=1).to_numpy()
-    counts = listing(f"{name}: {count:,}" for name, count in missing.sum().items() if count)
+    incomplete = missing.any(axis=1).to_numpy() & ~practice
+    used = ~incomplete & ~practice
+    counts = listing(f"{name}: {count:,}" for name, count in missing[incomplete].sum().items() if count)
     if not used.any():
         raise PsylmError(
             f"No row has all that {purpose} needs (missing in {counts})." if counts else "The table is empty."
         )
-    notes = [f"Dropped {(~used).sum():,} of {len(used):,} rows with missing values ({counts})."] * (not used.all())
+    notes = [f"Left out {practice.sum():,} rows of practice."] * bool(practice.any())
+    if incomplete.any():
+        notes.append(f"Dropped {incomplete.sum():,} of {(~practice).sum():,} rows with missing values ({counts}).")
     return data.loc[used, data.columns.isin([*columns, *RESERVED])], used, notes
 
 

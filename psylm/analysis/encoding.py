@@ -11,6 +11,7 @@ import pandas as pd
 from psylm.analysis import corpus, ridge
 from psylm.analysis.gains import summarise_gains
 from psylm.analysis.models import lmer
+from psylm.analysis.resampling import labelled
 from psylm.analysis.splits import Split
 from psylm.analysis.targets import Targets
 from psylm.errors import PsylmError, check_option, listing, whole_number
@@ -19,7 +20,7 @@ from psylm.mixed.products import blas_threads
 from psylm.parallel import in_parallel
 from psylm.scoring.hidden import Activations
 from psylm.tables.columns import as_names, numbers
-from psylm.tables.words import first_rows, require_columns
+from psylm.tables.words import first_rows
 
 INNER_FOLDS = 3
 MOST_NUMBERS = 1 << 28  # in a layer, which is held about three times in float64
@@ -121,7 +122,7 @@ def encode(
     """
     check_option("method", method, ridge.STRENGTHS)
     whole_number("resamples", resamples, 19)
-    require_columns(data, [], "encode")
+    data, renamed = corpus.with_tokens(data, "encode")
     if not isinstance(controls or {}, Mapping) or OWN in (controls or {}):
         raise PsylmError(
             f"controls are activations under names other than {OWN!r}, as in "
@@ -165,19 +166,19 @@ def encode(
         r_squared = 1 - errors[:, model].sum(axis=1) / total.sum()
         table = names.assign(r_squared=r_squared).join(summarise(plain[model] - errors[:, model], False))
         share = r_squared / ceiling if ceiling > 0 else np.nan
-        return table.assign(share_of_ceiling=share, strength=strengths[:, model])
+        return labelled(table.assign(share_of_ceiling=share, strength=strengths[:, model]), base.simulated)
 
     own, other = _pairs(names)
     comparisons = names.iloc[other].set_axis(["control", "control_layer"], axis=1).reset_index(drop=True)
     comparisons.insert(0, "layer", names["layer"].to_numpy()[own])
-    comparisons = comparisons.join(summarise(errors[other, 0] - errors[own, 0], True))
+    comparisons = labelled(comparisons.join(summarise(errors[other, 0] - errors[own, 0], True)), base.simulated)
     baseline, with_further = (1 - plain.sum(axis=1) / total.sum()).tolist()
     record: dict[str, Any] = {
         **{"kind": "encode", **corpus.describe_rows(base, rows, further), **split.record(), "method": method},
         **{"activations": activations.record, "controls": {name: c.record for name, c in (controls or {}).items()}},
         **{"beyond": further, "folds": len(plan), "inner_folds": INNER_FOLDS, "resamples": resamples, "seed": seed},
     }
-    notes += [*base.notes, split.note()]
+    notes += [*renamed, *base.notes, split.note()]
     notes += [corpus.NO_READERS, "Without single trials there is no noise ceiling."] * record["word_means"]
     if not controls:
         notes.append("A layer can gain by knowing only which word it reads. To test for more, pass a static control.")

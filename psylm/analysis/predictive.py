@@ -12,6 +12,7 @@ import pandas as pd
 from psylm.analysis import corpus
 from psylm.analysis.gains import summarise_gains
 from psylm.analysis.models import lmer
+from psylm.analysis.resampling import labelled
 from psylm.analysis.splits import Split
 from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
 from psylm.mixed.density import log_densities, log_jacobian, response_values
@@ -19,7 +20,6 @@ from psylm.mixed.fit import Fit
 from psylm.mixed.formula import parse_formula
 from psylm.parallel import in_parallel
 from psylm.tables.columns import as_names
-from psylm.tables.words import require_columns
 
 SHAPES = {"linear": "{}", "log": "log1p({})", "quadratic": "poly({}, 2)", "spline": "ns({}, df = 4)"}
 USUAL_INTERCEPTS = ("word_id", "word")
@@ -107,7 +107,7 @@ def predictive_power(
         >>> result.gains.query("p_adjusted < 0.05").model.tolist()
         ['surprisal']
     """
-    require_columns(data, [], "predictive_power")
+    data, renamed = corpus.with_tokens(data, "predictive_power")
     spillover, shapes = whole_number("spillover", spillover, 0), list(dict.fromkeys(_listed(shapes, "shapes")))
     whole_number("resamples", resamples, 19)
     for shape in shapes:
@@ -165,7 +165,7 @@ def predictive_power(
         **{"unit": "nats", "density_of": base.response_column if invertible else base.response},
         "baseline_log_likelihood": float(densities[:, 0].sum() / len(rows)),
     }
-    notes += _notes(base, split, method)
+    notes += renamed + _notes(base, split, method)
     notes += [
         f"{name} ({shape}): {note}"
         for (name, shape), fit in zip(added, fits, strict=True)
@@ -175,7 +175,10 @@ def predictive_power(
     if failed := sum(not converged for _, converged in results):
         notes.append(f"NOT CONVERGED in {failed} of the {len(results)} fits to folds.")
     by_block = by_block.merge(names, how="cross").assign(gain=gains.ravel())
-    return PredictivePower(table, comparisons, coefs.reset_index(), by_block, method, notes)
+    table, comparisons, coefs, by_block = (
+        labelled(each, base.simulated) for each in (table, comparisons, coefs.reset_index(), by_block)
+    )
+    return PredictivePower(table, comparisons, coefs, by_block, method, notes)
 
 
 def _listed(names: Names, parameter: str) -> list[str]:

@@ -9,6 +9,7 @@ from psylm.errors import PsylmError, suggestion
 from psylm.mixed.summary import format_p, format_table, wrap
 from psylm.mixed.terms import INTERCEPT
 from psylm.tables.columns import as_names
+from psylm.tables.words import provenance
 
 
 def check_share(parameter: str, value: float) -> None:
@@ -28,8 +29,16 @@ def chosen_terms(names: Sequence[str], terms: str | Iterable[str] | None, skip: 
 
 
 def is_simulated(table: pd.DataFrame) -> bool:
-    """Whether any row is marked as simulated."""
-    return "simulated" in table and bool(table["simulated"].isin([True]).any())
+    """Whether any row is marked as simulated, or the table comes from an analysis of such rows."""
+    derived = table.attrs.get("psylm", {}).get("analysis", {}).get("simulated") is True
+    return derived or ("simulated" in table and bool(table["simulated"].isin([True]).any()))
+
+
+def labelled(table: pd.DataFrame, simulated: bool) -> pd.DataFrame:
+    """One of a result's tables, which still says that its data are simulated when it is used by itself."""
+    if simulated:
+        table.attrs = {"psylm": {**provenance(table), "analysis": {"simulated": True}}}
+    return table
 
 
 def printed(heading: Sequence[str], tables: Mapping[str, pd.DataFrame], notes: Sequence[str]) -> str:

@@ -82,6 +82,7 @@ def scan_units(
         check_share("confirm, the share of texts to hold out,", confirm)
         whole_number("With confirm, refit", refit, 1)
     columns = parse_formula(formula).columns
+    data, renamed = corpus.with_tokens(data, "scan_units")
     rows, used, notes = corpus.complete_rows(data, columns, "scan_units")
     rows, places = corpus.with_words(rows, activations, "scan_units")
     split = Split.of(data, used)
@@ -104,7 +105,7 @@ def scan_units(
     table = pd.concat([activations.units.reset_index(drop=True), tests], axis=1)
     table["refitted"] = table.index.isin(exact.index)
 
-    notes += scan.notes(resampled["inflation"])
+    notes += renamed + scan.notes(resampled["inflation"])
     if untested := int(table["estimate"].isna().sum()):
         notes.append(f"{untested:,} of the units are constant or already in the model, and were not tested.")
     if len(exact) < len(leaders):

@@ -12,7 +12,7 @@ from scipy import special
 
 from psylm.analysis.clusters import Grid, cluster_test, groupings, shares, z_scores
 from psylm.analysis.models import check_items
-from psylm.analysis.resampling import check_share, chosen_terms, is_simulated, printed
+from psylm.analysis.resampling import check_share, chosen_terms, is_simulated, labelled, printed
 from psylm.analysis.waveforms import Waveforms, gather, labels, neighbours, selected
 from psylm.errors import PsylmError, check_option, import_extra, listing, suggestion, whole_number
 from psylm.humans.erp import Window
@@ -105,6 +105,7 @@ def regress_erp(
     columns: Mapping[str, str] | None = None,
     unit: Unit | None = None,
     where: Mapping[str, Any] | None = None,
+    cleaned: pd.DataFrame | None = None,
     channels: str | Iterable[str] | None = None,
     window: Window | None = None,
     baseline: Window | None = None,
@@ -130,6 +131,8 @@ def regress_erp(
         columns: Maps psylm's names to the source's.
         unit: That of the source's numbers.
         where: The epochs to fit, by a value or a list of values for each column, as in `{"region": "verb"}`.
+        cleaned: The table that `read_erp` and `exclude` made from the same source. The epochs that its `excluded`
+            marks are left out. They are matched by key, and each epoch that `where` chooses needs a row.
         channels: The channels to fit; by default all EEG channels.
         window: The first and last time to fit, in ms; by default the whole epoch.
         baseline: A window in ms. Each channel's mean there is subtracted or, if the formula has the term `baseline`,
@@ -160,7 +163,7 @@ def regress_erp(
     permutations, seed = whole_number("permutations", permutations, 20), whole_number("seed", seed, 0)
     parsed = parse_formula(re.sub(r"^\s*~", "eeg ~", formula) if isinstance(formula, str) else formula)
     waves = gather(recordings(source, columns=columns, unit=unit), channels, window, baseline, events, words)
-    waves = selected(waves, where)
+    waves = selected(waves, where, cleaned)
     covariate = baseline is not None and BASELINE in parsed.columns
     table = _with_placeholders(parsed, waves, covariate)
     model = specify(parsed, table, "gaussian", contrasts, MEMORY_LIMIT)
@@ -210,7 +213,7 @@ def regress_erp(
     }
     simulated = is_simulated(table)
     notes = ["The data are simulated."] * simulated + notes + _notes(coefs[coefs["term"] == tested[0]], method)
-    clusters = pd.DataFrame(found, columns=CLUSTER_COLUMNS)
+    coefs, clusters = (labelled(each, simulated) for each in (coefs, pd.DataFrame(found, columns=CLUSTER_COLUMNS)))
     return ErpRegression(coefs, clusters, method, notes, simulated, provenance(waves.epochs), waves.info)
 
 

@@ -9,10 +9,11 @@ import pandas as pd
 
 from psylm.errors import PsylmError, import_extra, listing, suggestion
 from psylm.humans.erp import NEGLIGIBLE, Window, window_samples, with_stimuli
-from psylm.humans.recordings import Recording
+from psylm.humans.recordings import EPOCH_KEYS, Recording
 from psylm.humans.responses import is_practice
 from psylm.tables.columns import as_names
-from psylm.tables.words import key_text, label_text, require_columns
+from psylm.tables.joining import match_rows
+from psylm.tables.words import first_rows, group_codes, key_text, label_text, locate, require_columns
 
 MOST_VALUES = 500_000_000
 FEWEST_TO_TRIANGULATE = 4
@@ -115,8 +116,8 @@ def labels(values: Any) -> list[str]:
     return [label_text(value) for value in (values if pd.api.types.is_list_like(values) else [values])]
 
 
-def selected(waves: Waveforms, where: Mapping[str, Any] | None) -> Waveforms:
-    """The epochs that have these values, without those that are marked as excluded or as practice."""
+def selected(waves: Waveforms, where: Mapping[str, Any] | None, cleaned: pd.DataFrame | None) -> Waveforms:
+    """The epochs that have these values, without practice and those that they or `cleaned` mark as excluded."""
     if not isinstance(where, Mapping | None):
         raise PsylmError(f'where maps columns to their values, as in {{"region": "verb"}}; it is not {where!r}.')
     epochs, keep = waves.epochs, np.ones(len(waves.epochs), dtype=bool)
@@ -126,9 +127,10 @@ def selected(waves: Waveforms, where: Mapping[str, Any] | None) -> Waveforms:
         for value in set(labels(values)) - set(column):
             raise PsylmError(f"No epoch has {name} = {value!r}. {suggestion(value, column.unique())}")
         keep &= column.isin(labels(values)).to_numpy()
-    aside = is_practice(epochs) & ("experiment" not in (where or {}))
-    if "excluded" in epochs:
-        aside = aside | ~key_text(epochs["excluded"]).str.lower().isin(["", "false", "0"]).to_numpy()
+    aside = (is_practice(epochs) & ("experiment" not in (where or {}))) | _is_excluded(epochs)
+    if cleaned is not None:
+        left = keep & ~aside
+        aside[left] = _excluded_in(cleaned, epochs[left])
     notes = [f"Left out {(aside & keep).sum():,} excluded or practice epochs."] if (aside & keep).any() else []
     if (keep := keep & ~aside).all():
         return waves
@@ -140,6 +142,32 @@ def selected(waves: Waveforms, where: Mapping[str, Any] | None) -> Waveforms:
         "baselines": waves.baselines[:, keep],
     }
     return replace(waves, **kept, notes=waves.notes + notes)
+
+
+def _is_excluded(table: pd.DataFrame) -> np.ndarray:
+    if "excluded" not in table:
+        return np.zeros(len(table), dtype=bool)
+    return ~key_text(table["excluded"]).str.lower().isin(["", "false", "0"]).to_numpy()
+
+
+def _excluded_in(cleaned: pd.DataFrame, epochs: pd.DataFrame) -> np.ndarray:
+    """Whether each epoch's row of a cleaned table, found by its keys, is marked as excluded."""
+    require_columns(cleaned, ["subject"], "cleaned=")
+    keys, marked = [key for key in EPOCH_KEYS if key in cleaned and key in epochs], _is_excluded(cleaned)
+    codes = group_codes(pd.DataFrame({key: key_text(cleaned[key]).array for key in keys}), keys)
+    firsts = first_rows(codes)
+    if (differs := marked != marked[firsts][codes]).any():
+        raise PsylmError(
+            f"cleaned= has both an excluded and a kept row for {locate(cleaned, int(differs.argmax()))}, and "
+            f"{listing(keys, len(keys))} do not tell them apart. Give each epoch a `trial` in both."
+        )
+    rows = match_rows(epochs, cleaned.iloc[firsts], keys)
+    if (lost := rows < 0).any():
+        raise PsylmError(
+            f"cleaned= has no row for {lost.sum():,} of the epochs, first {locate(epochs, int(lost.argmax()))}. Pass "
+            "the whole table that read_erp and exclude made from these recordings, and choose epochs with where=."
+        )
+    return np.asarray(marked[firsts][rows])
 
 
 def neighbours(waves: Waveforms, stated: Mapping[str, Iterable[str]] | None) -> tuple[np.ndarray, str]:

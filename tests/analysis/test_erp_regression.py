@@ -152,3 +152,17 @@ def test_one_subjects_n400_follows_association_strength(data_folder):
     assert largest.p_value < 0.05
     assert 300 <= largest.peak_time <= 470
     assert {"P3", "Pz", "P4"} <= set(largest.channels.split(", "))
+
+
+def test_single_epochs_that_a_cleaned_table_excludes_stay_out():
+    epochs = Study(8, 12, 1, 4).epochs(0)
+    table = psylm.read_erp(epochs, {"early": {"channels": "Cz", "window": (0, 8)}}, baseline=None)
+    cleaned = psylm.exclude(table, response="early", where={"subject": 2}, above=table["early"].quantile(0.9))
+    kept = cleaned["excluded"].isna().to_numpy()
+    saved = cleaned.astype({"subject": "str"}).sample(frac=1, random_state=0)
+    result = psylm.regress_erp(CROSSED, epochs, cleaned=saved, adjust="none")
+    pd.testing.assert_frame_equal(result.coefs, psylm.regress_erp(CROSSED, epochs[kept], adjust="none").coefs)
+    assert f"Left out {(~kept).sum()} excluded or practice epochs." in result.notes
+    for faulty, message in (cleaned.iloc[1:], "no row for 1 of"), (cleaned[["subject", "excluded"]], "tell them apart"):
+        with pytest.raises(PsylmError, match=message):
+            psylm.regress_erp(CROSSED, epochs, cleaned=faulty)

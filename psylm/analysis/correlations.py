@@ -10,14 +10,16 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from psylm.analysis.resampling import check_share, is_simulated, printed
+from psylm.analysis.models import PER_TRIAL
+from psylm.analysis.resampling import check_share, is_simulated, labelled, printed
 from psylm.errors import PsylmError, check_option, listing, whole_number
-from psylm.humans.responses import is_practice
+from psylm.humans.exclusion import warn_of_excluded_subjects
+from psylm.humans.responses import has_parts, is_practice
 from psylm.mixed.inference import adjust_p_values
 from psylm.mixed.products import blas_threads
 from psylm.parallel import in_parallel, seeds
 from psylm.tables.columns import as_names, group_means, numbers, ratio
-from psylm.tables.words import first_rows, group_codes, provenance, require_columns, text_keys
+from psylm.tables.words import first_rows, group_codes, provenance, require_columns, text_keys, trial_keys
 
 FEWEST_BLOCKS, ENOUGH_BLOCKS = 5, 20
 AT_ONCE = 100
@@ -129,6 +131,8 @@ def correlate(
     values = np.column_stack([numbers(data, name, "correlate") for name in columns])
     complete = ~np.isnan(values).any(axis=1) & data[as_names(by)].notna().all(axis=1).to_numpy() & ~is_practice(data)
     rows, values = data[complete], values[complete]
+    _check_points(rows, human, keys)
+    warn_of_excluded_subjects(data, human, complete)
     point = group_codes(rows, keys) if keys else np.arange(len(rows))
     blocks, block_keys = _blocks(rows, point, keys, block)
     means = np.column_stack([group_means(column, point) for column in values.T])
@@ -174,6 +178,7 @@ def correlate(
         **{"resamples": resamples, "splits": splits, "level": float(level), "seed": int(seed)},
     }
     remarks = [note for note, applies in notes.items() if applies]
+    table, comparisons, items = (labelled(each, simulated) for each in (table, comparisons, items))
     return Correlations(table, comparisons, float(reliability), items, record, remarks, simulated, provenance(data))
 
 
@@ -185,6 +190,26 @@ def _default_keys(data: pd.DataFrame) -> list[str]:
     if "item" not in data:
         return [key for key in ("word_id",) if key in data]
     return [*text_keys(data), *[key for key in ("position", "region", "word_id") if key in data][:1]]
+
+
+def _check_points(rows: pd.DataFrame, human: str, by: list[str]) -> None:
+    """Refuse points that pool unrelated items, or that count one answer several times."""
+
+    def count(keys: list[str]) -> int:
+        return int(group_codes(rows, keys).max(initial=-1)) + 1
+
+    if "item" in by and "experiment" in rows and count([*by, "experiment"]) > count(by):
+        raise PsylmError(
+            "Several experiments use the same item numbers, so by= would pool unrelated items. Add 'experiment' to "
+            "it, or select one."
+        )
+    if human.removesuffix("_raw") in PER_TRIAL and has_parts(rows):
+        trial = trial_keys(rows)
+        if count([*trial, *by]) > count([*trial, human]) == count(trial):
+            raise PsylmError(
+                f"{human} has one value a trial, which this table repeats on each word or region, so each answer "
+                "would count several times. Select one region, or pass psylm.by_trial(data)."
+            )
 
 
 def _blocks(rows: pd.DataFrame, point: np.ndarray, by: list[str], stated: Any) -> tuple[np.ndarray, list[str]]:

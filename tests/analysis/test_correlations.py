@@ -95,3 +95,20 @@ def test_few_stories_are_resampled_by_sentence():
 def test_bad_input_is_named(change, options, message):
     with pytest.raises(PsylmError, match=message):
         psylm.correlate(trials(10, 2).assign(**change), "rt", **{"models": "poor"} | options)
+
+
+def test_points_neither_pool_experiments_nor_repeat_answers():
+    data = trials(20, 2)
+    with pytest.raises(PsylmError, match="same item numbers"):
+        psylm.correlate(data.assign(experiment=data["item"] // 10, item=data["item"] % 10), "rt", "perfect", by="item")
+    words = data.assign(correct=data["rt"] > 0).merge(pd.DataFrame({"position": [1, 2]}), how="cross")
+    with pytest.raises(PsylmError, match="by_trial"):
+        psylm.correlate(words, "correct", "perfect")
+    for table, by in (words, "item"), (words.query("position == 2"), None):
+        assert len(psylm.correlate(table, "correct", "perfect", by=by, resamples=50, splits=1).items) == 20
+
+
+def test_subjects_excluded_from_another_column_are_pointed_out():
+    data = psylm.exclude(trials(20, 3).eval("rating = rt"), where={"subject": 0})
+    with pytest.warns(UserWarning, match="includes subject 0"):
+        psylm.correlate(data, "rating", "perfect", resamples=50, splits=1)

@@ -10,8 +10,17 @@ import pandas as pd
 from scipy import special
 
 from psylm.analysis.conversion import check_same_scale, fit_conversion, lagged, rates, weights_of, with_lags
-from psylm.analysis.observed import CELL, Pair, item_names, observed_effects, with_interval
-from psylm.analysis.resampling import check_share, is_simulated, printed
+from psylm.analysis.observed import (
+    CELL,
+    Cell,
+    Pair,
+    item_names,
+    observed_effects,
+    observed_trials,
+    on_shared_items,
+    with_interval,
+)
+from psylm.analysis.resampling import check_share, is_simulated, labelled, printed
 from psylm.errors import PsylmError, check_option, listing, suggestion, whole_number
 from psylm.humans.responses import factor_columns, is_practice
 from psylm.mixed.fit import Fit
@@ -111,11 +120,17 @@ def predict_effects(
     used = [predictor, *held] if include == "controls" else [predictor]
     require_columns(corpus, [response, predictor, "item", "position"], "predict_effects, in the corpus,")
     require_columns(words, [*used, "item", "condition", "position", "region"], "predict_effects, in the items,")
+    for name, table in {"corpus": corpus, "items": words}.items():
+        if "n_words" in table and "region" in table and (table["n_words"] > 1).any():
+            raise PsylmError(
+                f"Spillover goes from word to word, and the table of the {name} has a row for each region. Pass it "
+                "as it was before by_region."
+            )
     if absent := [name for name in held if name not in corpus]:
         raise PsylmError(f"The corpus lacks the control {listing(absent)}. Call add_lexical on it, or set controls=.")
     notes = check_same_scale(corpus, words, predictor)
     record = provenance(words)
-    words = words.drop(columns=["subject", "list", "trial"], errors="ignore")
+    words = words[~is_practice(words)].drop(columns=["subject", "list", "trial"], errors="ignore")
     words = words.drop_duplicates([*text_keys(words), "position"])
     pairs = _constructions(words, constructions)
     chosen = as_names(regions) or _critical(words, record)
@@ -128,16 +143,17 @@ def predict_effects(
     fit = fit_conversion(with_lags(corpus, [predictor, *held], spillover), response, slopes, others)
     picks = weights_of(fit, columns)
     sums = by_region(_exposures(words, used, spillover), spillover=spillover, regions=chosen, sums=columns)
-    cells = list(_differences(sums, pairs, columns))
+    cells = dict(_differences(sums, pairs, columns))
     if lost := [name for name in pairs if name not in {cell[0] for cell in cells}]:
         raise PsylmError(
             f"No item has {predictor} for both conditions of {lost[0]!r} in one of the regions. predict_effects "
             "compares conditions within items."
         )
-    effects = pd.DataFrame([_mean_prediction(fit, picks, *cell, level) for cell in cells])
-    items = pd.concat([_item_predictions(fit, picks, *cell, level) for cell in cells], ignore_index=True)
+    shared, trials = on_shared_items(cells, observed_trials(observed, sums, pairs, chosen, spillover, response), notes)
+    effects = pd.DataFrame([_mean_prediction(fit, picks, *cell, own, level) for cell, own in shared.items()])
+    items = pd.concat([_item_predictions(fit, picks, *cell, cells[cell], level) for cell in cells], ignore_index=True)
 
-    seen, seen_items = observed_effects(observed, effects, pairs, chosen, spillover, response, level, notes)
+    seen, seen_items = observed_effects(observed, trials, effects, level, notes)
     effects = _compared(effects.merge(seen, "left", CELL))
     items = items.merge(seen_items, "left", [*CELL, "item"])
     simulated = is_simulated(corpus) or (observed is not None and is_simulated(observed))
@@ -152,7 +168,8 @@ def predict_effects(
         "constructions": {name: list(pair) for name, pair in pairs.items()},
         "observed": None if observed is None else "stated" if "observed" in observed else "times",
     }
-    return PredictedEffects(effects, items, rates(fit, slopes, level), fit, method, notes, simulated, record)
+    effects, items, conversion = (labelled(each, simulated) for each in (effects, items, rates(fit, slopes, level)))
+    return PredictedEffects(effects, items, conversion, fit, method, notes, simulated, record)
 
 
 def _constructions(words: pd.DataFrame, stated: Mapping[str, Sequence[str]] | None) -> dict[str, Pair]:
@@ -194,14 +211,14 @@ def _exposures(words: pd.DataFrame, names: Sequence[str], spillover: int) -> pd.
 
 def _differences(
     sums: pd.DataFrame, pairs: Mapping[str, Pair], columns: list[str]
-) -> Iterator[tuple[str, str, pd.DataFrame]]:
+) -> Iterator[tuple[Cell, pd.DataFrame]]:
     """For each construction and region, items × columns of the condition's sums minus the baseline's."""
     for name, pair in pairs.items():
         inside, item = item_names(sums, pair, name)
         for region, rows in sums[inside].set_axis(item[inside]).groupby("region", observed=True):
             one, other = (rows.loc[(key_text(rows["condition"]) == side).to_numpy(), columns] for side in pair)
             if len(difference := (one - other.reindex(one.index)).dropna()):
-                yield name, str(region), difference
+                yield (name, str(region)), difference
 
 
 def _mean_prediction(

@@ -9,6 +9,8 @@ from scipy import special
 
 from psylm.analysis.models import lmer
 from psylm.errors import PsylmError, listing
+from psylm.humans.exclusion import warn_of_excluded_subjects
+from psylm.humans.responses import is_practice
 from psylm.mixed.inference import wald_tests
 from psylm.tables.aggregation import by_region
 from psylm.tables.columns import numbers, ratio
@@ -16,7 +18,8 @@ from psylm.tables.words import key_text, require_columns, trial_keys
 
 CELL = ["construction", "region"]
 OBSERVED = ["observed", "observed_low", "observed_high"]
-Pair = tuple[str, str]
+Pair = tuple[str, str]  # a condition and its baseline
+Cell = tuple[str, str]  # a construction and a region
 
 
 def item_names(table: pd.DataFrame, pair: Pair, name: str) -> tuple[np.ndarray, pd.Series]:
@@ -32,44 +35,80 @@ def with_interval(name: str, estimate: Any, margin: Any) -> dict[str, Any]:
     return {name: estimate, f"{name}_low": estimate - margin, f"{name}_high": estimate + margin}
 
 
-def observed_effects(
+def observed_trials(
     observed: pd.DataFrame | None,
-    effects: pd.DataFrame,
+    sums: pd.DataFrame,
     pairs: Mapping[str, Pair],
     regions: list[str] | None,
     spillover: int,
     response: str,
+) -> dict[Cell, pd.DataFrame]:
+    """For each construction and region of `sums` that was observed: `item`, `subject`, `x` (±½) and the time `y`."""
+    if observed is None or (isinstance(observed, pd.DataFrame) and "observed" in observed):
+        return {}
+    require_columns(observed, [response, "item", "condition", "region"], "predict_effects, in the observed times,")
+    observed = observed[~is_practice(observed)]
+    if "experiment" in observed and "experiment" in sums:
+        ours, theirs = key_text(sums["experiment"]).unique(), key_text(observed["experiment"])
+        if (observed := observed[theirs.isin(ours).to_numpy()]).empty:
+            raise PsylmError(
+                f"The observed times are of the experiment {listing(theirs.unique())}, and the items of "
+                f"{listing(ours)}. If these are the same items, name them alike."
+            )
+    warn_of_excluded_subjects(observed, response, observed[response].notna().to_numpy())
+    if "position" in observed and "n_words" not in observed:
+        present = [name for name in regions or () if name in set(key_text(observed["region"]))]
+        columns = [*trial_keys(observed), "position", "region", response]
+        observed = by_region(observed[columns], spillover=spillover, regions=present or None, sums=[response])
+    times, labels = numbers(observed, response, "predict_effects"), key_text(observed["region"])
+    found = {}
+    for name, pair in pairs.items():
+        inside, item = item_names(observed, pair, name)
+        is_effect = (key_text(observed["condition"]) == pair[0]).to_numpy()
+        trials = pd.DataFrame({"item": item, "subject": observed.get("subject", 1), "x": is_effect - 0.5, "y": times})
+        for region in key_text(sums["region"]).unique():
+            if (own := trials[inside & (labels == region).to_numpy()].dropna())["x"].nunique() == 2:
+                found[name, region] = own
+    if not found:
+        raise PsylmError("The observed times have none of the constructions' conditions in these regions.")
+    return found
+
+
+def on_shared_items(
+    differences: Mapping[Cell, pd.DataFrame], trials: Mapping[Cell, pd.DataFrame], notes: list[str]
+) -> tuple[dict[Cell, pd.DataFrame], dict[Cell, pd.DataFrame]]:
+    """The items' differences and the observed trials, each without the items that the other lacks in that cell."""
+    predicted, seen = dict(differences), {}
+    for cell in filter(trials.__contains__, differences):
+        own, times = differences[cell], trials[cell]
+        predicted[cell], seen[cell] = own[own.index.isin(times["item"])], times[times["item"].isin(own.index)]
+        if seen[cell]["x"].nunique() < 2:
+            raise PsylmError(
+                f"For {cell[0]} at {cell[1]}, the observed items ({listing(times['item'].unique(), 3)}) are not the "
+                f"predicted ones ({listing(own.index, 3)}). Number them alike."
+            )
+        if (shared := len(predicted[cell])) < (total := len({*own.index, *times["item"]})):
+            notes.append(f"{cell[0]} at {cell[1]} uses the {shared} of {total} items with both a prediction and times.")
+    return predicted, seen
+
+
+def observed_effects(
+    observed: pd.DataFrame | None,
+    trials: Mapping[Cell, pd.DataFrame],
+    effects: pd.DataFrame,
     level: float,
     notes: list[str],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The observed effects by construction and region, and by item too."""
-    means: list[dict[str, Any]] = []
+    """The observed effects by construction and region, and by item too: as stated, or else from the trials."""
+    means = _stated(observed, effects) if observed is not None and "observed" in observed else []
     items = [pd.DataFrame(columns=[*CELL, "item", *OBSERVED])]
-    if isinstance(observed, pd.DataFrame) and "observed" in observed:
-        means = _stated(observed, effects)
-    elif observed is not None:
-        require_columns(observed, [response, "item", "condition", "region"], "predict_effects, in the observed times,")
-        if "position" in observed and "n_words" not in observed:
-            present = [name for name in regions or () if name in set(key_text(observed["region"]))]
-            columns = [*trial_keys(observed), "position", "region", response]
-            observed = by_region(observed[columns], spillover=spillover, regions=present or None, sums=[response])
-        times, labels = numbers(observed, response, "predict_effects"), key_text(observed["region"])
-        for name, region in zip(effects["construction"], effects["region"], strict=True):
-            inside, item = item_names(observed, pairs[name], name)
-            is_effect = (key_text(observed["condition"]) == pairs[name][0]).to_numpy()
-            trials = pd.DataFrame(
-                {"item": item, "subject": observed.get("subject", 1), "x": is_effect - 0.5, "y": times}
-            )
-            trials = trials[inside & (labels == region).to_numpy()].dropna()
-            if trials["x"].nunique() == 2:
-                cell = {"construction": name, "region": region}
-                items.append(_item_effects(trials, level).assign(**cell))
-                try:
-                    means.append(cell | _mean_effect(trials, level))
-                except PsylmError as error:
-                    notes.append(f"The observed effect of {name} at {region} could not be estimated: {error}")
-        if len(items) == 1:
-            raise PsylmError("The observed times have none of the constructions' conditions in these regions.")
+    for (name, region), own in trials.items():
+        cell = {"construction": name, "region": region}
+        items.append(_item_effects(own, level).assign(**cell))
+        try:
+            means.append(cell | _mean_effect(own, level))
+        except PsylmError as error:
+            notes.append(f"The observed effect of {name} at {region} could not be estimated: {error}")
     tables = pd.DataFrame(means, columns=[*CELL, *OBSERVED]), pd.concat(items[1:] or items)
     return tables[0].astype(dict.fromkeys(OBSERVED, float)), tables[1].astype(dict.fromkeys(OBSERVED, float))
 

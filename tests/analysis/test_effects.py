@@ -115,3 +115,30 @@ def test_bits_and_nats_do_not_mix(corpus, words):
 def test_bad_input_is_named(corpus, words, options, message):
     with pytest.raises(PsylmError, match=message):
         psylm.predict_effects(corpus, words, **{"controls": None} | options)
+
+
+def test_predicted_and_observed_effects_rest_on_the_same_items(corpus, words, readers):
+    def effects(words, readers):
+        return psylm.predict_effects(corpus, words, readers, controls=None, regions="verb", spillover=0)
+
+    expected = effects(words.query("3 <= item <= 10"), readers.query("3 <= item <= 10"))
+    others = [readers.assign(experiment=name, rt=readers["rt"] * 2) for name in ("practice", "other")]
+    readers = pd.concat([readers.query("item >= 3").assign(experiment="main"), *others])
+    result = effects(words.query("item <= 10").assign(experiment="main"), readers)
+    pd.testing.assert_frame_equal(result.effects, expected.effects)
+    assert "hard - easy at verb uses the 8 of 12 items with both a prediction and times." in result.notes
+
+
+def test_tables_that_do_not_go_together_are_refused(corpus, words, readers):
+    for tables, message in [
+        ((psylm.by_region(corpus), words), "before by_region"),
+        ((corpus, psylm.by_region(words)), "before by_region"),
+        ((corpus, words, readers.assign(item=readers["item"] + 100)), "Number them alike"),
+        ((corpus, words.assign(experiment="a"), readers.assign(experiment="b")), "name them alike"),
+    ]:
+        with pytest.raises(PsylmError, match=message):
+            psylm.predict_effects(*tables, controls=None, spillover=0)
+
+
+def test_item_effects_stay_simulated_in_correlate(result):
+    assert psylm.correlate(result.items.query("region == 'verb'"), "observed", "predicted", resamples=50).simulated

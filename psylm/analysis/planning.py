@@ -210,7 +210,9 @@ class _Pilot:
         self.notes += ["The pilot was simplified, but each simulation fits its whole formula."] * bool(fit.trail)
 
     def region(self, lists: pd.DataFrame) -> str:
-        if varies_within_texts(lists, self.formula.columns):
+        pilot = self.fit.model.frame.drop(columns=self.formula.response.columns)
+        repeats_trials = {"subject", "item"} <= set(pilot) and pilot.duplicated().any()
+        if repeats_trials or varies_within_texts(lists, self.formula.columns):
             raise PsylmError('Say which rows the pilot was fitted to: region="words", a region\'s name, or "*".')
         return WHOLE_TEXT
 
@@ -222,7 +224,18 @@ class _Pilot:
             raise PsylmError("The design has a cell of conditions that the pilot lacks, so its mean is unknown.")
         values = dict(zip(self.fit.model.names, self.estimates.coefficients.tolist(), strict=True))
         record = {"source": "pilot", "effects": values, "pilot_nobs": self.fit.nobs}
-        return table[rows.complete], partial(rows.draw, self.estimates, []), record
+        return self._in_pilots_order(table[rows.complete]), partial(rows.draw, self.estimates, []), record
+
+    def _in_pilots_order(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The pilot's order of levels, so that each coefficient keeps its name, sign and reference level."""
+        ordered = {}
+        for label, coding in self.fit.model.codings.items():
+            names = self.formula.variables[label].columns
+            if len(names) == 1 and table[names[0]].dtype in ("category", "str", object):
+                labels = key_text(table[names[0]])
+                if labels.isin(coding.levels).all():
+                    ordered[names[0]] = pd.Categorical(labels, coding.levels)
+        return table.assign(**ordered)
 
 
 def _draw_times(

@@ -99,6 +99,14 @@ def test_bad_input_is_named(words, options, message):
         psylm.power(**{"formula": FORMULA, "design": words} | SMALL | options)
 
 
-def test_a_pilot_with_word_predictors_must_say_what_a_row_is(words, readers):
-    with pytest.raises(PsylmError, match="which rows"):
-        psylm.power(psylm.lmer("rt ~ position", readers), words)
+def test_a_pilot_with_a_row_for_each_word_must_say_what_a_row_is(words, readers):
+    for formula in "rt ~ position", "rt ~ extraction + (1 | subject) + (1 | item)":
+        with pytest.raises(PsylmError, match="which rows"):
+            psylm.power(psylm.lmer(formula, readers), words)
+
+
+def test_a_pilots_coefficients_keep_their_names_and_signs(words, readers):
+    alphabetical = psylm.by_region(readers, regions=["rc_verb"]).astype({"extraction": "str"})
+    pilot = psylm.lmer("log(rt) ~ extraction", alphabetical)
+    [row] = psylm.power(pilot, words, effects={"extractionsubject": -0.5}, simulations=10).itertuples()
+    assert (row.term, row.estimate) == ("extractionsubject", pytest.approx(-0.5, abs=0.05))

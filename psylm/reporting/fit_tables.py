@@ -14,7 +14,7 @@ from psylm.plots.labels import Labels, renamed, term_labels
 from psylm.reporting import fields, numbers
 from psylm.reporting.effects import Effects
 from psylm.reporting.fields import lay_out
-from psylm.reporting.kinds import adjustment, flat
+from psylm.reporting.kinds import adjustment, flat, with_exclusions
 from psylm.reporting.numbers import CHI_SQUARED, DF, P_ADJUSTED, R_SQUARED, SD, P
 from psylm.reporting.table import Column, Section, Table
 from psylm.reporting.text import cite, code, italic, joined
@@ -133,7 +133,9 @@ def fits_table(fits: Mapping[str, Fit], labels: Labels) -> Table:
     data = data[[*["model"] * (len(fits) > 1), "part", "term", *next(iter(fits.values())).coefs.columns]]
     if any(fit.simulated for fit in fits.values()):
         data["simulated"] = [fit.simulated for name, fit in fits.items() for _ in range(len(frames[name]))]
-    notes = pooled_notes({n: [f"{formula_of(f)}.", *_method_notes(f, labels), *f.notes] for n, f in fits.items()})
+    notes = pooled_notes(
+        {n: [f"{formula_of(f)}.", *_method_notes(f, labels), *with_exclusions(f.notes, f)] for n, f in fits.items()}
+    )
     if any(fit.model.random for fit in fits.values()):
         notes.append(f"{R_SQUARED} is for the fixed effects (marginal) or all effects {cite('nakagawa2013')}.")
     return Table(_caption(list(fits.values()), labels), columns, sections, notes, data, statistics)
@@ -149,7 +151,10 @@ def regions_table(result: RegionFits, labels: Labels) -> Table:
     fits, data = list(result.fits.values()), flat(result.coefs)
     names = {name: text for fit in fits for name, text in term_labels(fit.model, labels).items()}
     own = [*fields.estimates(0.95), *fields.tests(data)]
-    each = {renamed(region, labels): [*_method_notes(fit, labels), *fit.notes] for region, fit in result.fits.items()}
+    each = {
+        renamed(region, labels): [*_method_notes(fit, labels), *with_exclusions(fit.notes, fit)]
+        for region, fit in result.fits.items()
+    }
     notes = [f"{code(fits[0].formula)} in each region.", *pooled_notes(each)]
     notes += [f"{renamed(region, labels)} was not fitted: {reason}." for region, reason in result.skipped.items()]
     notes += ["Each region's words were summed."] * result.summed
@@ -177,7 +182,10 @@ def comparison_table(result: Comparison, labels: Labels) -> Table:
     if data["p_value"].notna().any():
         own += [fields.value("statistic", CHI_SQUARED), fields.count("df", DF), *fields.p_values(data)]
         notes.append("Each likelihood-ratio test is against the row above.")
-    each = {f"Model {number}": fit.notes for number, fit in zip(data["model"], result.fits, strict=True)}
+    each = {
+        f"Model {number}": with_exclusions(fit.notes, fit)
+        for number, fit in zip(data["model"], result.fits, strict=True)
+    }
     notes += dict.fromkeys([f"All have {result.fits[0].nobs:,} observations.", *result.notes, *pooled_notes(each)])
     data = data.assign(simulated=True) if any(fit.simulated for fit in result.fits) else data
     caption = f"Comparison of models of {renamed(result.fits[0].response, labels)}"

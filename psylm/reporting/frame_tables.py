@@ -10,7 +10,7 @@ from psylm.analysis.accuracies import accuracy
 from psylm.plots.labels import Labels, quantity, renamed
 from psylm.reporting import fields, numbers
 from psylm.reporting.fields import count, keys_before, lay_out, value
-from psylm.reporting.kinds import NOT_RECORDED, adjustment, method_of, record_of
+from psylm.reporting.kinds import NOT_RECORDED, OF_A_FIT, adjustment, method_of, record_of
 from psylm.reporting.numbers import CHI_SQUARED, DF, P_ADJUSTED
 from psylm.reporting.table import Column, Section, Table
 from psylm.reporting.text import cite, code, italic, subscript
@@ -26,6 +26,8 @@ def _of(method: Mapping[str, Any], labels: Labels) -> str:
 def _model_notes(data: pd.DataFrame) -> list[str]:
     method = method_of(data)
     notes = [f"Model: {code(method['formula'])}."] if "formula" in method else []
+    if method.get("kind") in OF_A_FIT and any(note.startswith("Simplified") for note in method.get("notes", ())):
+        notes.append("Its random effects were simplified.")
     if "p_adjusted" in data and not data["p_adjusted"].equals(data["p_value"]):
         notes.append(f"{P_ADJUSTED} is {adjustment(method.get('adjust'))}.")
     return notes
@@ -44,14 +46,15 @@ def scale_of(data: pd.DataFrame, labels: Labels) -> str:
     return quantity(method["response_column"], record_of(data)).unit or renamed(method["response_column"], labels)
 
 
-def _scale_note(data: pd.DataFrame, labels: Labels) -> str:
+def transformed_back(data: pd.DataFrame) -> str:
+    """A clause for estimates that are no longer on their model's scale, such as geometric means."""
     method = method_of(data)
     back = method.get("scale") == "response" and method["response"] != method["response_column"]
-    return (
-        f"Scale: {scale_of(data, labels) or NOT_RECORDED}"
-        + f", transformed back from {method.get('response')}" * back
-        + "."
-    )
+    return f", transformed back from {method['response']}" if back and method["family"] == "gaussian" else ""
+
+
+def _scale_note(data: pd.DataFrame, labels: Labels) -> str:
+    return f"Scale: {scale_of(data, labels) or NOT_RECORDED}{transformed_back(data)}."
 
 
 def anova_table(data: pd.DataFrame, labels: Labels) -> Table:

@@ -14,6 +14,8 @@ from psylm.stimuli.checks import Checks
 
 SIMULATED = "The data are simulated."
 NOT_RECORDED = "not recorded"
+MISSING_ROWS = "rows with missing values"
+OF_A_FIT = ("anova", "bootstrap", "contrast", "marginal_means")
 OBJECTS = {Fit: "fit", RegionFits: "region_fits", Comparison: "comparison", Checks: "checks"}
 # A table that has been through a text file has lost its record, but not its columns.
 COLUMNS = {
@@ -88,9 +90,18 @@ def notes_of(result: Any) -> list[str]:
     if not isinstance(result, pd.DataFrame):
         return list(getattr(result, "notes", []))
     notes = list(method_of(result).get("notes", []))
+    if method_of(result).get("kind") in OF_A_FIT:  # the fit's own table and the methods give its history
+        notes = [note for note in notes if not note.startswith("Simplified") and MISSING_ROWS not in note]
     marked = "simulated" in result and bool(result["simulated"].isin([True]).any())
     simulated = marked or method_of(result).get("simulated") is True
     return [SIMULATED] * (simulated and not any("simulated" in note for note in notes)) + notes
+
+
+def with_exclusions(notes: list[str], fit: Fit) -> list[str]:
+    """A fit's notes. To a fit an excluded value is missing, but a reader would take that for a further loss."""
+    if not fit.provenance.get("exclusions"):
+        return notes
+    return [note.replace(MISSING_ROWS, "rows with excluded or missing values") for note in notes]
 
 
 def adjustment(name: str | None) -> str:

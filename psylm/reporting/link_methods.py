@@ -10,6 +10,18 @@ from psylm.reporting.text import cite, cite_in_text, code, counted, joined
 
 Method = Mapping[str, Any]
 
+CONTROLS = {
+    "static": " (the mean embedding of a word's tokens, without context)",
+    "untrained": " (the same network with newly initialised weights)",
+}
+CUTOFFS = {
+    "below": "lower cut-off",
+    "above": "upper cut-off",
+    "sd": "cut-off in standard deviations",
+    "mad": "cut-off in median absolute deviations",
+    "accuracy": "least accuracy of a subject",
+}
+
 
 def columns_used(method: Method) -> list[str]:
     """The columns whose making the methods must state."""
@@ -28,8 +40,17 @@ def _blocks(method: Method) -> str:
 def _resampling(method: Method) -> str:
     return (
         f"Jackknife intervals and {counted(method['resamples'], 'paired permutation')} (seed {method['seed']}) were "
-        f"over {_blocks(method)}, and {P}-values were {adjustment('max')}."
+        f"over {_blocks(method)}, and {P}-values were {adjustment('max')}. Tests against a baseline or "
+        "another nested model were one-sided."
     )
+
+
+def _added(method: Method) -> list[str]:
+    """The random intercepts that the analysis put into the user's formula."""
+    if not (added := method.get("added")):
+        return []
+    why = "so that a predictor could not gain merely by telling words apart"
+    return [f"We included {joined(map(code, added))} {why}."]
 
 
 def _activations(record: Method) -> str:
@@ -45,6 +66,7 @@ def _predictive_power(method: Method) -> list[str]:
     return [
         f"Predictive power was the gain in log-likelihood per observation {cite('goodkind2018')} from adding "
         f"{joined((code(model['terms']) for model in method['models']), 'or')} to {code(method['formula'])}.",
+        *_added(method),
         f"All models were fitted by maximum likelihood to the same {counted(method['nobs'], 'observation')}, and "
         f"evaluated on {method['folds']} folds of held-out {method['held_out']}.",
         _resampling(method),
@@ -52,13 +74,16 @@ def _predictive_power(method: Method) -> list[str]:
 
 
 def _scan_units(method: Method) -> list[str]:
-    use = "from" if method["correction"] == "max" else "with each statistic's variance checked by"
-    flips = f"{use} {counted(method['resamples'], 'sign flip')} of {_blocks(method)} (seed {method['seed']})"
+    flips = f"{counted(method['resamples'], 'sign flip')} of {_blocks(method)} (seed {method['seed']})"
+    use = f"step-down, from {flips}"
+    if method["correction"] == "fdr":
+        use = f"taking for each unit the larger of the model's {P}-value and that at its variance under {flips}"
     said = [
         _activations(method["activations"]),
         f"Each of {counted(method['n_units'], 'unit')} was added as a fixed effect to {code(method['formula'])} "
         f"({counted(method['nobs'], 'observation')}) and tested at that model's variance parameters.",
-        f"The {P}-values were {adjustment(method['correction'])}, {flips}.",
+        *_added(method),
+        f"The {P}-values were {adjustment(method['correction'])}, {use}.",
     ]
     said += [f"We refitted the leading {counted(method['refit'], 'unit')} exactly."] * bool(method["refit"])
     if "held_out_nobs" in method:
@@ -79,7 +104,10 @@ def _encode(method: Method) -> list[str]:
         _resampling(method),
     ]
     said += [f"A second baseline also held {joined(method['beyond'])}."] * bool(method["beyond"])
-    return said + [f"We compared the layers with the controls {joined(method['controls'])}."] * bool(method["controls"])
+    controls = [name + CONTROLS.get(record.get("control"), "") for name, record in method["controls"].items()]
+    return said + [f"We compared the layers with the control{'s' * (len(controls) > 1)} {joined(controls)}."] * bool(
+        controls
+    )
 
 
 def _regress_erp(method: Method) -> list[str]:
@@ -152,10 +180,10 @@ def _power(method: Method) -> list[str]:
 
 
 def _robustness(method: Method) -> list[str]:
-    grid = [
-        f"{rule} ({', '.join('off' if v is False or v is None else str(v) for v in values)})"
-        for rule, values in method["cutoffs"].items()
-    ]
+    grid = []
+    for rule, values in method["cutoffs"].items():
+        settings = ("off" if value is False or value is None else "on" if value is True else value for value in values)
+        grid.append(f"{CUTOFFS.get(rule, f'the rule {rule}')} ({', '.join(map(str, settings))})")
     grid.append(f"transform ({', '.join(method['transforms'])})")
     return [
         f"As a check of robustness {cite('steegen2016')}, we refitted {code(method['formula'])} for every combination "

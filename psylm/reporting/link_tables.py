@@ -56,6 +56,7 @@ def gain_differences(result: Any, labels: Labels) -> Table:
     notes = [
         "The first model's held-out gain minus the other's, in nats per observation, with two-sided permutation tests."
     ]
+    notes += ["Where the other model is nested in the first, the test is one-sided."] * bool(data["nested"].any())
     return lay_out(data, keys, own, "Differences in predictive power", notes, labels)
 
 

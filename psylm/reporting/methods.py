@@ -16,7 +16,7 @@ from psylm.plots.labels import Labels, coefficient_parts, quantity, renamed
 from psylm.reporting.effects import cautions
 from psylm.reporting.fields import records
 from psylm.reporting.fit_tables import codings, model_name
-from psylm.reporting.kinds import NOT_RECORDED
+from psylm.reporting.kinds import NOT_RECORDED, with_exclusions
 from psylm.reporting.text import cite, code, counted, italic, joined
 
 Record = Mapping[str, Any]
@@ -28,6 +28,8 @@ RUNNERS = {
     "linger": "Linger",
     "psychopy": "PsychoPy",
 }
+NO_RECORD_OF_EXCLUSIONS = f"Exclusions were {NOT_RECORDED}."
+FLAGS = ("unknown", "status")  # a model gives these beside its measures
 BOUNDARIES = {
     "trailing": "Word probabilities were corrected so that the whitespace after a word belongs to it "
     f"{cite('oh2024', 'pimentel2024')}.",
@@ -62,7 +64,9 @@ def design(record: Record, data: pd.DataFrame | None, labels: Labels) -> list[st
     else:
         for name, own in record.get("design", {}).items():
             if isinstance(factors := own.get("factors"), Mapping) and factors:
-                said.append(f"The experiment {renamed(name, labels)} had {_factors(factors, labels)}.")
+                said.append(f"The experiment “{renamed(name, labels)}” had {_factors(factors, labels)}.")
+    if treebanks := [name for made in record.get("columns", {}).values() for name in made.get("treebank", ())]:
+        said.append(f"The sentences' parses came from {joined(dict.fromkeys(treebanks))}.")
     if "lists" in (lists := record.get("columns", {}).get("list", {})):
         said.append(
             f"The items were distributed over {counted(lists['lists'], 'list')} and ordered at random (seed "
@@ -86,7 +90,7 @@ def _experiment(name: str, rows: pd.DataFrame, record: Record, labels: Labels) -
     names = [
         factor for factor in own.get("factors", factor_columns(rows)) if factor in rows and rows[factor].nunique() > 1
     ]
-    said = f"The {f'experiment {renamed(name, labels)}' if name else 'materials'} had {counted(items, 'item')}"
+    said = f"The {f'experiment “{renamed(name, labels)}”' if name else 'materials'} had {counted(items, 'item')}"
     if "condition" in rows and (conditions := rows["condition"].nunique()) > 1:
         said += f" in {conditions} conditions"
         if names:
@@ -131,7 +135,7 @@ def excluded(record: Record, data: pd.DataFrame | None, labels: Labels) -> list[
     entries = {entry["label"]: entry for entry in record.get("exclusions", [])}
     if data is None or "excluded" not in data:
         if not entries:
-            return [f"Exclusions were {NOT_RECORDED}."]
+            return [NO_RECORD_OF_EXCLUSIONS]
         rules = "; ".join(_rule(entry, record, labels) for entry in entries.values())
         return [f"We excluded, in this order: {rules}. The numbers excluded were {NOT_RECORDED} with the result."]
     ledger, parts = exclusions(data, by=[]), []
@@ -187,6 +191,8 @@ def predictors(record: Record, columns: Sequence[str], labels: Labels) -> list[s
     known, said, models = record.get("columns", {}), [], dict[str, tuple[Record, list[str]]]()
     for name in columns:
         made = known.get(name.removesuffix("_raw"), {})
+        if made.get("measure") in FLAGS:
+            continue
         if "model" in made:
             shared = {key: value for key, value in made.items() if key not in ("lag", "measure")}
             models.setdefault(repr(shared), (made, []))[1].append(made.get("measure", name))
@@ -255,7 +261,7 @@ def model(fits: Mapping[str, Fit], labels: Labels) -> list[str]:
         said += cautions(own, name)
         said += [
             re.sub("^Dropped", "We dropped", note)
-            for note in own.model.notes
+            for note in with_exclusions(list(own.model.notes), own)
             if not region or "missing values" not in note
         ]
     return said

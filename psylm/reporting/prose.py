@@ -87,7 +87,14 @@ def describe_methods(*sources: Any, labels: Labels = None) -> Text:
     if not sources:
         raise PsylmError("describe_methods needs data or results, as in describe_methods(data, fit).")
     tables = [source for source in sources if kind_of(source) == "frame"]
-    results = [source for source in sources if kind_of(source) != "frame"]
+    return methods_text(tables, [("", source) for source in sources if kind_of(source) != "frame"], labels)
+
+
+def methods_text(
+    tables: Sequence[pd.DataFrame], opened: Sequence[tuple[str, Any]], labels: Labels, shown: Sequence[str] = ()
+) -> Text:
+    """The methods of results whose paragraphs have these openings, and of further columns that figures show."""
+    results = [result for _, result in opened]
     fits = [fit for result in results for fit in fits_of(result)]
     collected, made = [], []
     for record, data in [(record_of(table), table) for table in tables] or [(record_of(r), None) for r in results]:
@@ -102,9 +109,12 @@ def describe_methods(*sources: Any, labels: Labels = None) -> Text:
     used = [(fit.provenance, fit.model.formula.columns) for fit in fits]
     for result in (result for result in results if kind_of(result) in link_methods.METHODS):
         used.append((record_of(result), link_methods.columns_used(method_of(result))))
-    for record, columns in used or [(record_of(table), list(map(str, table))) for table in tables]:
+    for record in (record_of(result) for result in results if "means" in record_of(result)):
+        used.append((record, [record["means"]["response"]]))
+    used += [(record_of(table), list(shown if used else map(str, table))) for table in tables]
+    for record, columns in used:
         made.append(" ".join(methods.predictors(record, columns, labels)))
-    analyses = [" ".join(_analysis(result, labels)) for result in results]
+    analyses = [opening + " ".join(said) for opening, result in opened if (said := _analysis(result, labels))]
     paragraphs = list(dict.fromkeys([*collected, *made, *analyses, methods.software(fits)]))
     kept = [own for own in paragraphs if own and not any(own in other for other in paragraphs if other != own)]
     return Text("\n\n".join(kept))

@@ -16,7 +16,15 @@ from psylm.reporting import numbers
 from psylm.reporting.effects import Effects, cautions
 from psylm.reporting.fields import Row, adjusted_if_different, keys_before, records
 from psylm.reporting.fit_tables import formula_of
-from psylm.reporting.frame_tables import MEAN, as_accuracy, exclusion_totals, margin_unit, mean_keys, scale_of
+from psylm.reporting.frame_tables import (
+    MEAN,
+    as_accuracy,
+    exclusion_totals,
+    margin_unit,
+    mean_keys,
+    scale_of,
+    transformed_back,
+)
 from psylm.reporting.kinds import NOT_RECORDED, SIMULATED, adjustment, method_of, notes_of, record_of
 from psylm.reporting.numbers import ALPHA, P, apa, interval, interval_name, p_of
 from psylm.reporting.text import counted, joined, sentence
@@ -35,7 +43,7 @@ class Wording:
         return renamed(value, self.labels)
 
     def place(self, row: Row, keys: Sequence[str]) -> str:
-        return joined(f"{self.name(key)} {self.name(row[key])}" for key in keys if pd.notna(row[key]))
+        return joined(f"{self.name(key)} = {self.name(row[key])}" for key in keys if pd.notna(row[key]))
 
     def opened(self, row: Row, keys: Sequence[str], clause: str) -> str:
         """A sentence that first says which row it is about."""
@@ -148,7 +156,7 @@ def of_contrasts(data: pd.DataFrame, wording: Wording) -> list[str]:
     scale = wording.unit or scale_of(data, wording.labels)
     return [
         *said,
-        f"Estimates are in {scale}." if scale else f"The estimates' scale was {NOT_RECORDED}.",
+        f"Estimates are in {scale}{transformed_back(data)}." if scale else f"The estimates' scale was {NOT_RECORDED}.",
         *_closing(data),
     ]
 
@@ -159,7 +167,8 @@ def _estimates(
     """Estimates with their intervals, and no word on how they differ, which no test here shows."""
     said = []
     for row in chosen(data, wording):
-        places = numbers.decimals(row["std_error"], least)
+        # Means of one measure share their decimals, as in their table. Coefficients differ in scale.
+        places = numbers.decimals(row["std_error"] if "term" in row else data["std_error"], least)
         bounds = interval(row["conf_low"], row["conf_high"], places)
         size = f"{numbers.number(row[key], places)} {unit}".strip() if pd.notna(row[key]) else "not estimable"
         place = ", ".join(wording.name(f"{row[k]:.4g}" if isinstance(row[k], float) else row[k]) for k in keys)
@@ -170,7 +179,7 @@ def _estimates(
 def of_marginal_means(data: pd.DataFrame, wording: Wording) -> list[str]:
     values = _estimates(data, "estimate", keys_before(data, "estimate"), method_of(data).get("level"), "", wording, 1)
     scale = wording.unit or scale_of(data, wording.labels) or f"scale {NOT_RECORDED}"
-    return [f"The estimated marginal mean ({scale}) was {values}."]
+    return [f"The estimated marginal mean ({scale}{transformed_back(data)}) was {values}."]
 
 
 def of_bootstrap(data: pd.DataFrame, wording: Wording) -> list[str]:
@@ -184,7 +193,8 @@ def of_bootstrap(data: pd.DataFrame, wording: Wording) -> list[str]:
 def of_condition_means(data: pd.DataFrame, wording: Wording) -> list[str]:
     method = record_of(data).get("means", {})
     measure = quantity(method.get("response", "value"), record_of(data), wording.labels, wording.unit)
-    values = _estimates(data, "mean", mean_keys(data), method.get("level"), measure.unit, wording, 0)
+    keys = mean_keys(data) if len(data) > 1 else [key for key in mean_keys(data) if data[key].iloc[0] != "-"]
+    values = _estimates(data, "mean", keys, method.get("level"), measure.unit, wording, 0)
     kind = f"{method['interval']} {method['over']}s" if method else f"of a kind that was {NOT_RECORDED}"
     return [f"The mean {measure.name} was {values}.", f"The intervals are {kind}."]
 

@@ -8,6 +8,7 @@ import pytest
 from matplotlib import pyplot
 
 import psylm
+from psylm.analysis.toy import toy_corpus
 from psylm.reporting import references
 from tests.reporting.results import OTHERS, SIMULATED, readers, result
 
@@ -215,3 +216,56 @@ def test_a_grid_says_what_its_coefficient_compares(trials):
     pyplot.close("all")
     for text in (psylm.describe(grid, labels=labels), repr(psylm.tabulate(grid, labels=labels)), title):
         assert "clause (0.5 × [easy − centre-embedded])" in text
+
+
+@pytest.mark.parametrize("method", ["anova", "marginal_means"])
+def test_a_follow_up_keeps_its_fits_troubles_and_not_its_history(trials, method):
+    data = trials.assign(rt=trials["rt"].mask(trials.index < 3), simulated=True)
+    formula = "log(rt) ~ voice + (1 + voice + x | subject)"
+    table = getattr(psylm.lmer(formula, data, simplify=["correlations", "slopes"]), method)()
+    assert psylm.describe(table).startswith("The data are simulated.")
+    assert not re.search("(?i)simplified|dropped", psylm.describe(table))
+    assert "random effects were simplified." in psylm.tabulate(table).note
+    assert "Singular" in psylm.describe(getattr(psylm.lmer(formula, data), method)())
+
+
+def test_means_say_their_scale_and_share_their_decimals(trials):
+    fit = psylm.lmer("log(rt) ~ clause + (1 | subject)", trials)
+    assert "(ms, transformed back from log(rt))" in psylm.describe(fit.marginal_means(scale="response"))
+    means = psylm.condition_means(trials, conditions="clause").assign(std_error=[9.7, 10.5])
+    assert len(re.findall(r"\d\.\d ms", psylm.describe(means))) == 2
+
+
+def test_excluded_rows_are_not_called_missing(trials):
+    formula, lost = "rt ~ clause + (1 | subject)", int((trials["rt"] > 500).sum())
+    excluded = psylm.lmer(formula, psylm.exclude(trials, above=500))
+    missing = psylm.lmer(formula, trials.assign(rt=trials["rt"].mask(trials["rt"] > 500)))
+    for write in (psylm.describe_methods, psylm.to_markdown):
+        assert f"{lost} of 192 rows with excluded or missing values" in write(excluded)
+        assert f"{lost} of 192 rows with missing values" in write(missing)
+
+
+def test_methods_state_what_an_analysis_added_and_how_it_corrected():
+    toy, activations = toy_corpus(texts=20, subjects=3)
+    scan = psylm.scan_units("rt ~ 1 + (1 | subject)", toy, activations, correction="fdr", refit=0, resamples=99)
+    assert re.search("false discovery rate .* the larger of .* 99 sign flips", psylm.describe_methods(scan))
+    for analysis in (scan, result("predictive_power")):
+        assert "We included (1 | word_id) and (1 | word)" in psylm.describe_methods(analysis)
+
+
+def test_a_models_flags_are_not_among_its_measures():
+    class Parser(psylm.Model):
+        name = "parser"
+
+        def predict(self, texts, options):
+            for count in (len(text.words) for text in texts):
+                yield {"depth": [1.0] * count, "unknown": [False] * count, "status": ["ok"] * count}
+
+    text = psylm.describe_methods(psylm.score("Dogs bark.", Parser()))
+    assert "We computed depth with parser" in text and not re.search("unknown|status", text)
+
+
+def test_a_one_sided_comparison_says_so():
+    gains = result("predictive_power")
+    nested = replace(gains, comparisons=gains.comparisons.assign(nested=True))
+    assert ["one-sided" in psylm.tabulate(own, part="comparisons").note for own in (gains, nested)] == [False, True]

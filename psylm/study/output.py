@@ -16,9 +16,12 @@ import psylm
 from psylm.humans.responses import is_practice
 from psylm.mixed.comparison import Comparison
 from psylm.mixed.fit import Fit
+from psylm.plots.labels import renamed
 from psylm.reporting.html import Block, Folded, Picture, Section, render_report
 from psylm.reporting.kinds import SIMULATED
+from psylm.reporting.methods import NO_RECORD_OF_EXCLUSIONS
 from psylm.reporting.output import parts_of
+from psylm.reporting.prose import methods_text
 from psylm.reporting.table import Table
 from psylm.reporting.text import Text, counted, italic
 from psylm.study.analyses import Results, excluded_subjects, fits_of, perform
@@ -28,6 +31,7 @@ from psylm.study.preparation import Tables
 from psylm.study.record import make_record, record_section
 from psylm.study.rscript import r_files
 from psylm.study.selection import in_words
+from psylm.tables.columns import as_names
 from psylm.tables.words import first_rows, group_codes, key_text, provenance
 
 REPORT = "report.html"
@@ -75,10 +79,13 @@ class _Output:
         self._texts: dict[str, Text] = {}
 
     def methods(self) -> Text:
-        data = self.tables.data
-        first, *others = psylm.describe_methods(data, *self.results.values(), labels=self.labels).paragraphs
+        data, steps = self.tables.data, self.study.analyses
+        opened = [(self._opening(steps[name]), result) for name, result in self.results.items()]
+        shown = [column for step in self.study.figures.values() for column in _plotted(step)]
+        first, *others = methods_text([data], opened, self.labels, shown).paragraphs
         practice = PRACTICE_NOTE if is_practice(data).any() else ""
-        return Text("\n\n".join([first.marked + practice, *(paragraph.marked for paragraph in others)]))
+        design = first.marked.replace(NO_RECORD_OF_EXCLUSIONS, "We excluded none of these observations.")
+        return Text("\n\n".join([design + practice, *(paragraph.marked for paragraph in others)]))
 
     def stimuli(self) -> list[Block]:
         stimuli, checks = self.tables.stimuli, self.tables.inputs.checks
@@ -149,16 +156,27 @@ class _Output:
         source = provenance(self.tables.data).get("dataset", {}).get("citation")
         return [*cited.references, f"Data: {source}" if source else ""]
 
-    def _notes(self, step: Step) -> list[str]:
-        """What a table's reader cannot tell from the result itself."""
+    def _opening(self, step: Step) -> str:
+        """The start of an analysis' methods, which would otherwise read the same for any region."""
+        basis = ". ".join(self._basis(step))
+        return italic(step.title) + (f" ({basis[0].lower()}{basis[1:]}): " if basis else ": ")
+
+    def _basis(self, step: Step) -> list[str]:
+        """The rows or the model that an analysis rests on."""
         notes = [
-            f"Rows{f' of {name}' * (name != 'data')}: {rows}."
+            f"Rows{f' of {name}' * (name != 'data')}: {rows}"
             for name in ANALYSES[step.kind].tables
-            if isinstance(selection := step.options.get(name), dict) and (rows := in_words(selection))
+            if isinstance(selection := step.options.get(name), dict) and (rows := in_words(selection, self.labels))
         ]
         if source := step.options.get("fit") or step.options.get("pilot"):
-            region = f", in the region {step.options['region']}" if {"fit", "region"} <= step.options.keys() else ""
-            notes.append(f"The model is that of “{self.study.analyses[source].title}”{region}.")
+            region = step.options.get("region") if "fit" in step.options else None
+            place = f", in the region {renamed(region, self.labels)}" if region else ""
+            notes.append(f"The model is that of “{self.study.analyses[source].title}”{place}")
+        return notes
+
+    def _notes(self, step: Step) -> list[str]:
+        """What a table's reader cannot tell from the result itself."""
+        notes = [f"{note}." for note in self._basis(step)]
         if step.kind == "regress_erp" and self.study.exclude:
             data, own = self.tables.data, "source" not in step.options
             left_out = key_text(data["subject"]).isin(excluded_subjects(data)) if own else False
@@ -189,6 +207,13 @@ class _Output:
     def _picture(self, name: str, drawn: Any, caption: str, note: str) -> Picture:
         self.files[f"figures/{name}.pdf"] = psylm.plots.save(drawn, self.scratch / "figure.pdf").read_bytes()
         return Picture(psylm.plots.save(drawn, self.scratch / "figure.svg", dpi=200).read_bytes(), caption, note)
+
+
+def _plotted(step: Step) -> list[str]:
+    """The columns of the data that a figure shows."""
+    if step.kind == "regions_beside":
+        return as_names(step.options.get("responses", ["rt", "surprisal"]))
+    return as_names(step.options.get("response"))
 
 
 def _texts(words: pd.DataFrame) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from psylm.errors import PsylmError, listing, suggestion
 from psylm.humans.responses import is_practice
+from psylm.plots.labels import Labels, renamed
 from psylm.stimuli.templating.schema import Mistake
 from psylm.study.keys import Key, Keys, Table, check, key
 from psylm.tables.aggregation import by_region, by_sentence, by_trial
@@ -53,12 +54,14 @@ def select(table: pd.DataFrame, selection: Table) -> pd.DataFrame:
     return _matching(table, selection, whole_trials=False)
 
 
-def in_words(selection: Table) -> str:
+def in_words(selection: Table, labels: Labels = None) -> str:
     """A selection as a phrase, which is empty for all the words of the data."""
     parts = [f"the data set {selection['dataset']}"] if "dataset" in selection else []
     parts += [f"the {selection['source']}"] if selection.get("source", "data") != "data" else []
-    for name, verb in (("where", ""), ("unless", "not ")):
-        parts += [f"{verb}{column} {listing(_texts(values), 30)}" for column, values in selection.get(name, {}).items()]
+    for name, verb in (("where", "="), ("unless", "other than")):
+        for column, values in selection.get(name, {}).items():
+            names = [renamed(value, labels) for value in _texts(values)]
+            parts.append(f"{renamed(column, labels)} {verb} {listing(names, 30)}")
     if selection.get("by", "word") != "word":
         parts.append("one row for each trial" + f" and {selection['by']}" * (selection["by"] != "trial"))
     return "; ".join(parts)

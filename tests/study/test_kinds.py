@@ -7,6 +7,7 @@ import pytest
 import psylm
 from psylm.study.captions import CAPTIONS
 from psylm.study.kinds import FIGURES
+from tests.scoring import tiny
 from tests.study.studies import ARPA, MATERIALS, READERS, contents, run, write
 
 LINKS = f"""{MATERIALS}
@@ -71,15 +72,15 @@ UNITS = f"""{MATERIALS}{READERS}
 [analyses.units]
 kind = "scan_units"
 formula = "log(rt) ~ 1 + (1 | subject)"
-activations = {{ model = "gpt2", layers = 1 }}
+activations = {{ model = "tiny", layers = 1 }}
 data.unless.position = 1
 resamples = 50
 refit = 1
 [analyses.layers]
 kind = "encode"
 formula = "log(rt) ~ 1 + (1 | subject)"
-activations = {{ model = "gpt2", layers = 1 }}
-controls = ["static"]
+activations = {{ model = "tiny", layers = 1 }}
+controls = ["static", "untrained"]
 folds = 2
 resamples = 100
 """
@@ -96,6 +97,19 @@ where.subject = 6
 kind = "regress_erp"
 formula = "eeg ~ condition + (1 | subject)"
 adjust = "fdr"
+"""
+PARSED = """format = 1
+stimuli.file = "items.csv"
+dependencies.treebank = "parses.conllu"
+trees.treebank = "parses.penn"
+models = [{ theory = "DependencyLength" }, { theory = "OpenNodes" }]
+simulate.subjects = 4
+[figures.nodes]
+kind = "regions"
+response = "open_nodes_nodes"
+[analyses.means]
+kind = "condition_means"
+response = "dependency_length_dependencies"
 """
 
 
@@ -118,12 +132,14 @@ def test_a_study_links_models_and_theories_to_readers(tmp_path):
 
 
 def test_a_study_tests_hidden_units_on_whole_texts(tmp_path):
+    model = tiny.save(tmp_path / "tiny", tiny.network(), tiny.tokenizer())
     done = run(write(tmp_path, UNITS))
-    states = psylm.activations(psylm.build("relative_clauses", items=8, seed=1), "gpt2", layers=1)
+    states = psylm.activations(psylm.build("relative_clauses", items=8, seed=1), model, layers=1)
     rows = done.data[done.data.position > 1]
     units = psylm.scan_units("log(rt) ~ 1 + (1 | subject)", rows, states, resamples=50, refit=1, seed=1)
     assert done.results["units"].statistic.tolist() == pytest.approx(units.statistic.tolist(), abs=1e-3)
-    assert done.results["layers"].layers.source.tolist() == ["model", "static"]
+    assert done.results["layers"].layers.source.tolist() == ["model", "static", "untrained"]
+    assert "newly initialised weights" in (done.report.parent / "text.md").read_text("utf-8")
 
 
 def test_a_study_fits_its_own_epochs_at_every_time(tmp_path):
@@ -136,3 +152,23 @@ def test_a_study_fits_its_own_epochs_at_every_time(tmp_path):
     coefs = psylm.read_table(done.report.parent / "tables" / "course-coefs.csv").query("term == 'conditionb'")
     assert len(coefs) == 6 and coefs.estimate.tolist() == pytest.approx([5] * 6, abs=1.2)
     assert set(coefs.nobs) == {30} and "do not apply" not in done.report.read_text("utf-8")
+
+
+def test_a_study_takes_its_parses_from_treebanks(tmp_path):
+    texts = [("Dogs", "often", "bark"), ("Cats", "rarely", "purr")]
+    roles = [("NOUN", 3, "nsubj"), ("ADV", 3, "advmod"), ("VERB", 0, "root")]
+    write(tmp_path, "sentence\n" + "".join(f"{' '.join(text)}.\n" for text in texts), "items.csv")
+    rows = "".join(f"{n}\t{{}}\t_\t{tag}\t_\t_\t{head}\t{role}\t_\t_\n" for n, (tag, head, role) in enumerate(roles, 1))
+    write(tmp_path, "".join(rows.format(*text) + "\n" for text in texts), "parses.conllu")
+    write(tmp_path, "".join("(S (NP (NNS {})) (VP (RB {}) (VBP {})))\n".format(*text) for text in texts), "parses.penn")
+    done = run(write(tmp_path, PARSED))
+    words = psylm.theories.add_dependencies(psylm.read_items(tmp_path / "items.csv"), tmp_path / "parses.conllu")
+    words = psylm.theories.add_trees(words, tmp_path / "parses.penn")
+    words = psylm.score(words, [psylm.theories.DependencyLength(), psylm.theories.OpenNodes()])
+    measures = list(words.filter(regex="_(nodes|dependencies)$"))
+    found = done.data.drop_duplicates(["item", "position"]).sort_values(["item", "position"])
+    assert len(measures) > 1 and found[measures].to_numpy().tolist() == words[measures].to_numpy().tolist()
+    files = contents(done.report.parent)
+    assert all(name in files["record.json"] and name in files["text.md"] for name in (b"parses.conllu", b"parses.penn"))
+    assert b"with nodes" in files["text.md"] and b"with dependencies" in files["text.md"]  # though no fit uses them
+    assert b"We excluded none" in files["text.md"] and b" for -" not in files["text.md"]

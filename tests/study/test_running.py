@@ -215,3 +215,8 @@ def test_a_process_killed_among_the_last_moves_loses_nothing(tmp_path):
     assert [contents(kept) for kept in tmp_path.glob(".psylm-*/previous")] == [{"a": b"old", "b": b"old"}]
     write_folder(tmp_path, {"a": "newer", "b": "newer"}, runner="test")
     assert (tmp_path / "a").read_text() == (tmp_path / "b").read_text() == "newer"
+
+
+def test_the_methods_say_which_rows_each_model_had(full):
+    text = re.sub("<.*?>", "", full.report.read_text("utf-8"))
+    assert "Words (rows: position other than 1): We fitted" in text and "in the region rc_verb+1): As a check" in text

@@ -41,7 +41,10 @@ def latex(table: Table, label: str | None = None) -> str:
     body, lines = list[str](), 0
     for heading, rows in table.sections:
         body += [r"\addlinespace"] * bool(body)
-        body += [rf"\multicolumn{{{count}}}{{@{{}}l}}{{\textit{{{as_latex(heading)}}}}} \\*"] * bool(heading)
+        title = rf"\textit{{{as_latex(heading)}}}"
+        if len(as_plain(heading)) > min(sum(widths), 0.8 * room):  # it must neither widen a column nor leave the page
+            title = rf"\rlap{{\parbox[t]{{\linewidth}}{{\raggedright {title}\strut}}}}"
+        body += [rf"\multicolumn{{{count}}}{{@{{}}l}}{{{title}}} \\*"] * bool(heading)
         body += map(row, rows)
         lines += 2 + sum(
             max(-(-len(c) // max(int(w), 1)) for c, w in zip(map(as_plain, r), widths, strict=True)) for r in rows

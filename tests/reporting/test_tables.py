@@ -169,3 +169,8 @@ def test_a_path_may_come_last(tmp_path):
 def test_mistakes(call, message):
     with pytest.raises(psylm.PsylmError, match=message):
         call()
+
+
+def test_a_long_heading_within_a_latex_table_is_wrapped():
+    short, long = (psylm.to_latex(result("robustness"), labels={"extraction": "gap " * n}) for n in (1, 30))
+    assert r"\rlap{\parbox" in long and r"\rlap" not in short

@@ -68,7 +68,7 @@ def robustness(
     response = parse_formula(formula).response.columns[0]
     steps = [exclusions] if isinstance(exclusions, Mapping) else list(exclusions)
     cells = grid(cutoffs or {}, len(formulas))
-    tables, coefficients = [], {}
+    tables, coefficients = [], dict[str, Any]()
     with progress("Varying cut-offs and transforms", len(cells) * len(formulas)) as advance:
         for cell in cells:
             label = _label(cell)

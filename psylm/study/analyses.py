@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import psylm
 from psylm.analysis.regions import RegionFits
 from psylm.errors import PsylmError, suggestion
-from psylm.humans.exclusion import rules_applied
 from psylm.mixed.fit import Fit
 from psylm.mixed.formula import parse_formula
 from psylm.study.keys import Table
@@ -83,12 +81,6 @@ def one_fit(result: Fit | RegionFits, region: str | None) -> Fit:
     return result.fits[_region(result, region)] if isinstance(result, RegionFits) else result
 
 
-def excluded_subjects(data: pd.DataFrame) -> set[str]:
-    """The subjects of whom no row is left."""
-    gone = pd.Series(rules_applied(data), data.index).notna().groupby(key_text(data["subject"])).all()
-    return set(gone.index[gone])
-
-
 def _activations(given: Table, texts: pd.DataFrame) -> Table:
     """The hidden states that an analysis describes, and those of its controls."""
     options = given["activations"]
@@ -109,10 +101,7 @@ def _with_epochs(given: Table, tables: Tables) -> Table:
     elif data.get("reader") == "erp":
         given = {name: data[name] for name in ("events", "columns", "unit") if name in data} | given
         given["source"] = inputs.data_files
-        if gone := excluded_subjects(tables.data):
-            where = dict(given.get("where", {}))
-            wanted = key_text(pd.Series(np.atleast_1d(where.get("subject", tables.data["subject"].unique()))))
-            given["where"] = where | {"subject": [subject for subject in wanted if subject not in gone]}
+        given |= {"cleaned": tables.data} if tables.study.exclude else {}
     else:
         raise PsylmError('Name the recordings in source, or give them in [data], with reader = "erp".')
     return given | ({"events": psylm.read_table(inputs.file(given["events"]))} if "events" in given else {})

@@ -155,7 +155,11 @@ ANALYSES = {
         plots=("layers",),
     ),
     "regress_erp": Kind(
-        "regress_erp", {"words": None}, types={"source": key(str | Sequence[str]), "events": str}, plots=("waveforms",)
+        "regress_erp",
+        {"words": None},
+        types={"source": key(str | Sequence[str]), "events": str},
+        omitted=("cleaned",),
+        plots=("waveforms",),
     ),
     "predict_effects": Kind(
         "predict_effects",

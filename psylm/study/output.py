@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 import psylm
@@ -24,7 +23,7 @@ from psylm.reporting.output import parts_of
 from psylm.reporting.prose import methods_text
 from psylm.reporting.table import Table
 from psylm.reporting.text import Text, counted, italic
-from psylm.study.analyses import Results, excluded_subjects, fits_of, perform
+from psylm.study.analyses import Results, fits_of, perform
 from psylm.study.captions import CAPTIONS
 from psylm.study.kinds import ANALYSES, FIGURES, Step
 from psylm.study.preparation import Tables
@@ -32,7 +31,7 @@ from psylm.study.record import make_record, record_section
 from psylm.study.rscript import r_files
 from psylm.study.selection import in_words
 from psylm.tables.columns import as_names
-from psylm.tables.words import first_rows, group_codes, key_text, provenance
+from psylm.tables.words import first_rows, group_codes, provenance
 
 REPORT = "report.html"
 ALWAYS = (REPORT, "record.json", "references.bib", "macros.tex", "text.tex", "text.md", "text.docx", "data/data.csv")
@@ -177,12 +176,9 @@ class _Output:
     def _notes(self, step: Step) -> list[str]:
         """What a table's reader cannot tell from the result itself."""
         notes = [f"{note}." for note in self._basis(step)]
-        if step.kind == "regress_erp" and self.study.exclude:
-            data, own = self.tables.data, "source" not in step.options
-            left_out = key_text(data["subject"]).isin(excluded_subjects(data)) if own else False
-            if (data["excluded"].notna() & ~np.asarray(left_out)).any():
-                notes.append(f"The study's exclusions{' of single epochs' * own} do not apply to this analysis.")
-                self.cautions.append(f"{step.title}: {notes[-1]}")
+        if step.kind == "regress_erp" and self.study.exclude and "source" in step.options:
+            notes.append("The study's exclusions do not apply to this analysis, which has a source of its own.")
+            self.cautions.append(f"{step.title}: {notes[-1]}")
         return notes
 
     def _plots(self, step: Step, plot: str, result: Any) -> Iterator[Picture]:

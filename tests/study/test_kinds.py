@@ -93,6 +93,7 @@ baseline = false
 [exclude]
 response = "early"
 where.subject = 6
+above = 20
 [analyses.course]
 kind = "regress_erp"
 formula = "eeg ~ condition + (1 | subject)"
@@ -147,11 +148,12 @@ def test_a_study_fits_its_own_epochs_at_every_time(tmp_path):
     epochs = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
     epochs["condition"] = np.where((epochs.subject + epochs.item) % 2, "b", "a")
     epochs["amplitude"] = np.random.default_rng(0).normal(size=len(epochs)) + 5.0 * (epochs.condition == "b")
+    epochs.loc[(epochs.subject == 1) & (epochs.item == 1), "amplitude"] += 60
     epochs.to_csv(tmp_path / "epochs.csv", index=False)
     done = run(write(tmp_path, ERP))
     coefs = psylm.read_table(done.report.parent / "tables" / "course-coefs.csv").query("term == 'conditionb'")
     assert len(coefs) == 6 and coefs.estimate.tolist() == pytest.approx([5] * 6, abs=1.2)
-    assert set(coefs.nobs) == {30} and "do not apply" not in done.report.read_text("utf-8")
+    assert set(coefs.nobs) == {29} and "do not apply" not in done.report.read_text("utf-8")
 
 
 def test_a_study_takes_its_parses_from_treebanks(tmp_path):

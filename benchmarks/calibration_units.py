@@ -164,4 +164,6 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    from benchmarks import calibration_units  # workers can find the cached functions only under the module's name
+
+    calibration_units.main()

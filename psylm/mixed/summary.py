@@ -81,7 +81,8 @@ def describe_method(fit: "Fit") -> str:
 
 def describe_codings(fit: "Fit") -> list[str]:
     """What the coefficients compare, and at which values of the other variables."""
-    layout, lines, explained = fit.model.layout, [], set()
+    layout, lines = fit.model.layout, []
+    explained: set[str] = set()
     for term in filter(None, layout.terms):
         each = [label for label in term if (term, label) in layout.indicators]
         new = [label for label in term if label in layout.codings and label not in {*each, *explained}]

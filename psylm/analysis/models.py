@@ -14,6 +14,7 @@ from psylm.mixed.fitting import fit_formula
 from psylm.mixed.formula import Formula, parse_formula
 from psylm.mixed.limits import MEMORY_LIMIT
 from psylm.mixed.options import Options
+from psylm.tables.columns import has_simulated
 from psylm.tables.words import group_codes, provenance, require_columns, trial_keys
 
 PER_TRIAL = ("correct", "response", "question_rt")
@@ -107,7 +108,7 @@ def _fit(text: str, data: pd.DataFrame, options: Options) -> Fit:
     _check_missing_labels(formula, data)
     check_items(formula, data)
     _check_trials(formula, data)
-    simulated = "simulated" in data and bool(data["simulated"].isin([True]).any())
+    simulated = has_simulated(data)
     fit = fit_formula(formula, data, options)
     warn_of_excluded_subjects(data, fit.response_column, fit.model.used)
     return replace(fit, simulated=simulated, provenance=provenance(data))

@@ -8,7 +8,7 @@ import pandas as pd
 from psylm.errors import PsylmError, suggestion
 from psylm.mixed.summary import format_p, format_table, wrap
 from psylm.mixed.terms import INTERCEPT
-from psylm.tables.columns import as_names
+from psylm.tables.columns import as_names, has_simulated
 from psylm.tables.words import provenance
 
 
@@ -31,7 +31,7 @@ def chosen_terms(names: Sequence[str], terms: str | Iterable[str] | None, skip: 
 def is_simulated(table: pd.DataFrame) -> bool:
     """Whether any row is marked as simulated, or the table comes from an analysis of such rows."""
     derived = table.attrs.get("psylm", {}).get("analysis", {}).get("simulated") is True
-    return derived or ("simulated" in table and bool(table["simulated"].isin([True]).any()))
+    return derived or has_simulated(table)
 
 
 def labelled(table: pd.DataFrame, simulated: bool) -> pd.DataFrame:

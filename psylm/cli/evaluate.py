@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import psylm
+from psylm.cli import scoring_options
 
 SHORT_NAMES = {
     "n_correct": "correct",
@@ -42,14 +43,14 @@ def evaluate(
     unit: Annotated[str, typer.Option(help="bits or nats.")] = "bits",
     boundary: Annotated[str, typer.Option(help="trailing, or leading as in most published results.")] = "trailing",
     start_token: Annotated[bool, typer.Option(help="Without it, a text's first word has no value.")] = True,
-    context: Annotated[str | None, typer.Option(help="What precedes each text, or a column that holds it.")] = None,
-    max_context: Annotated[int | None, typer.Option(help="The most preceding words that the model sees.")] = None,
-    revision: Annotated[str | None, typer.Option(help="A branch, tag or commit on Hugging Face.")] = None,
-    vocabulary: Annotated[Path | None, typer.Option(help="An LSTM's list of words.")] = None,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda or mps. By default a GPU if there is one.")] = None,
-    dtype: Annotated[str, typer.Option(help="float32, bfloat16 or float16.")] = "float32",
-    cache: Annotated[bool, typer.Option(help="Reuse and keep scores on disk.")] = True,
-    jobs: Annotated[int | None, typer.Option(help="Models to run at once; -1 is one for each core.")] = None,
+    context: scoring_options.Context = None,
+    max_context: scoring_options.MaxContext = None,
+    revision: scoring_options.Revision = None,
+    vocabulary: scoring_options.Vocabulary = None,
+    device: scoring_options.Device = None,
+    dtype: scoring_options.Dtype = "float32",
+    cache: scoring_options.Cache = True,
+    jobs: scoring_options.Jobs = None,
 ) -> None:
     """Test a model on a template's predictions or on BLiMP, SyntaxGym, Marvin & Linzen or Zorro."""
     from psylm.analysis.accuracies import accuracy

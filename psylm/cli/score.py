@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import psylm
+from psylm.cli import scoring_options
 
 
 def score(
@@ -34,18 +35,18 @@ def score(
     lexical: Annotated[bool, typer.Option("--lexical", help="Add length, frequency and position.")] = False,
     language: Annotated[str, typer.Option(help="The language of the frequencies.")] = "en",
     name: Annotated[str | None, typer.Option(help="A suffix for the new columns.")] = None,
-    context: Annotated[str | None, typer.Option(help="What precedes each text, or a column that holds it.")] = None,
-    max_context: Annotated[int | None, typer.Option(help="The most preceding words that the model sees.")] = None,
+    context: scoring_options.Context = None,
+    max_context: scoring_options.MaxContext = None,
     window: Annotated[int | None, typer.Option(help="The most tokens that the model sees at once.")] = None,
     min_context: Annotated[int | None, typer.Option(help="The fewest tokens before a word of a long text.")] = None,
     top: Annotated[int, typer.Option(help="The number of continuations.")] = 5,
     variants: Annotated[str, typer.Option(help="error or exclude, for texts that differ between subjects.")] = "error",
-    revision: Annotated[str | None, typer.Option(help="A branch, tag or commit on Hugging Face.")] = None,
-    vocabulary: Annotated[Path | None, typer.Option(help="An LSTM's list of words.")] = None,
-    device: Annotated[str | None, typer.Option(help="cpu, cuda or mps. By default a GPU if there is one.")] = None,
-    dtype: Annotated[str, typer.Option(help="float32, bfloat16 or float16.")] = "float32",
-    cache: Annotated[bool, typer.Option(help="Reuse and keep scores on disk.")] = True,
-    jobs: Annotated[int | None, typer.Option(help="Models to run at once; -1 is one for each core.")] = None,
+    revision: scoring_options.Revision = None,
+    vocabulary: scoring_options.Vocabulary = None,
+    device: scoring_options.Device = None,
+    dtype: scoring_options.Dtype = "float32",
+    cache: scoring_options.Cache = True,
+    jobs: scoring_options.Jobs = None,
 ) -> None:
     """Add each word's surprisal, or other measures of a language model."""
     from psylm.tables.writing import check_format

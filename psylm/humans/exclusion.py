@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from psylm.errors import PsylmError, check_option, listing, warn
 from psylm.humans.rules import RULES, Scope, check_rules, takes_subjects, takes_trials
-from psylm.tables.columns import as_names, ratio
+from psylm.tables.columns import as_names, has_simulated, ratio
 from psylm.tables.words import first_rows, group_codes, provenance, require_columns, trial_keys
 
 ANSWERS = ("correct", "question_rt")
@@ -141,7 +141,7 @@ def exclusions(data: pd.DataFrame, *, by: str | Iterable[str] | None = None) -> 
     result["trials"] = emptied(trial_keys(data))
     if "subject" in data:
         result["subjects"] = emptied(["subject"])
-    simulated = "simulated" in data and bool(data["simulated"].isin([True]).any())
+    simulated = has_simulated(data)
     result.attrs = {"psylm": {"analysis": {"kind": "exclusions", "simulated": simulated}}}
     return result
 

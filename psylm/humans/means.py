@@ -12,7 +12,7 @@ from scipy.special import stdtrit
 from psylm.errors import PsylmError, check_option
 from psylm.humans.exclusion import warn_of_excluded_subjects
 from psylm.humans.responses import factor_columns, has_parts
-from psylm.tables.columns import as_names, group_means, numbers, ratio
+from psylm.tables.columns import as_names, group_means, has_simulated, numbers, ratio
 from psylm.tables.words import first_rows, group_codes, provenance, require_columns, trial_keys
 
 TRIAL_RESPONSES = ("correct", "question_rt", "correct_raw", "question_rt_raw")
@@ -90,7 +90,7 @@ def condition_means(
     factors = [f for f in factors if rows[f].notna().any() and group_codes(rows, [*keys, f]).max() == cell.max()]
     result = rows[as_names([*outer, *compared, *factors, *panels])].iloc[first_rows(cell)]
     result = result.assign(**estimates, observations=np.bincount(cell))
-    if "simulated" in data and data["simulated"].any():
+    if has_simulated(data):
         result["simulated"] = True
     result = result.iloc[_order(rows, cell, as_names([*outer, *factors, *compared, *panels]))].reset_index(drop=True)
     method = {"response": response, "over": over, "interval": interval, "level": level}

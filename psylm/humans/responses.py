@@ -4,10 +4,6 @@ import numpy as np
 import pandas as pd
 
 from psylm.tables.columns import PRACTICE, as_names
-from psylm.tables.columns import group_means as group_means
-from psylm.tables.columns import logarithms as logarithms
-from psylm.tables.columns import numbers as numbers
-from psylm.tables.columns import ratio as ratio
 from psylm.tables.words import RESERVED, provenance
 
 

@@ -11,6 +11,7 @@ from psylm.mixed.comparison import Comparison
 from psylm.mixed.fit import Fit
 from psylm.reporting.text import cite, cite_in_text
 from psylm.stimuli.checks import Checks
+from psylm.tables.columns import has_simulated
 
 SIMULATED = "The data are simulated."
 NOT_RECORDED = "not recorded"
@@ -92,7 +93,7 @@ def notes_of(result: Any) -> list[str]:
     notes = list(method_of(result).get("notes", []))
     if method_of(result).get("kind") in OF_A_FIT:  # the fit's own table and the methods give its history
         notes = [note for note in notes if not note.startswith("Simplified") and MISSING_ROWS not in note]
-    marked = "simulated" in result and bool(result["simulated"].isin([True]).any())
+    marked = has_simulated(result)
     simulated = marked or method_of(result).get("simulated") is True
     return [SIMULATED] * (simulated and not any("simulated" in note for note in notes)) + notes
 

@@ -18,6 +18,7 @@ from psylm.reporting.fields import records
 from psylm.reporting.fit_tables import codings, model_name
 from psylm.reporting.kinds import NOT_RECORDED, with_exclusions
 from psylm.reporting.text import cite, code, counted, italic, joined
+from psylm.tables.columns import has_simulated
 
 Record = Mapping[str, Any]
 
@@ -40,7 +41,7 @@ BOUNDARIES = {
 def design(record: Record, data: pd.DataFrame | None, labels: Labels) -> list[str]:
     """Where the data came from, who read what, and how the lists were made."""
     said = []
-    simulated = data is not None and "simulated" in data and data["simulated"].isin([True]).any()
+    simulated = data is not None and has_simulated(data)
     if simulation := record.get("simulation"):
         said.append(
             f"The data are simulated ({counted(simulation['subjects'], 'reader')}, seed {simulation['seed']}), not "

@@ -18,7 +18,7 @@ from psylm.stimuli.items import combine
 from psylm.study.keys import Table
 from psylm.study.schema import READERS, Study
 from psylm.study.selection import select
-from psylm.tables.columns import PRACTICE, as_names
+from psylm.tables.columns import PRACTICE, as_names, has_simulated
 from psylm.tables.downloads import data_folder
 from psylm.tables.words import key_text, provenance, require_columns, word_ids
 
@@ -232,7 +232,7 @@ class Tables:
     @property
     def simulated(self) -> bool:
         """Whether any reader is simulated, in a rehearsal or in data that say so."""
-        return "simulated" in self.raw and bool(self.raw["simulated"].isin([True]).any())
+        return has_simulated(self.raw)
 
     def derived(self, data: pd.DataFrame) -> pd.DataFrame:
         """Cleaned data with the columns that depend on the cleaning."""

@@ -17,6 +17,11 @@ def as_names(names: str | Iterable[str] | None) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 
+def has_simulated(table: pd.DataFrame) -> bool:
+    """Whether any row is marked as simulated."""
+    return "simulated" in table and bool(table["simulated"].isin([True]).any())
+
+
 def numbers(table: pd.DataFrame, name: str, purpose: str) -> np.ndarray:
     """A column as floats, NaN where it is missing. Text and infinities are refused."""
     require_columns(table, [name], purpose)

@@ -6,6 +6,7 @@ import pandas as pd
 
 from psylm.errors import listing
 from psylm.humans.runners.log import counted
+from psylm.tables.columns import has_simulated
 from psylm.tables.words import provenance, require_columns
 
 WIDTH = 100
@@ -22,7 +23,7 @@ def summarize_spr(data: pd.DataFrame) -> str:
     if record:
         sources = f"{counted(record['files'], 'file')}, {counted(record['submissions'], 'submission')}"
         facts["Format"] = f"{record['format']}, {sources}"
-    simulated = " (simulated)" if "simulated" in data and data["simulated"].any() else ""
+    simulated = " (simulated)" if has_simulated(data) else ""
     facts["Subjects"] = f"{len(per_subject):,}{simulated}"
     facts["Trials"] = f"{len(trials):,}, {_span(per_subject)} per subject"
     facts["Words"] = f"{len(data):,}"

@@ -42,6 +42,12 @@ def check_option(parameter: str, value: object, allowed: Collection[object]) -> 
         raise PsylmError(f"{parameter} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
 
 
+def check_level(level: float) -> None:
+    """Refuse an interval's coverage that is not a share."""
+    if not 0 < level < 1:
+        raise PsylmError(f"level is a coverage between 0 and 1, such as 0.95, not {level!r}.")
+
+
 def whole_number(parameter: str, value: object, least: int) -> int:
     """Refuse a value that is not a whole number of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
-from psylm.errors import PsylmError
+from psylm.errors import check_level
 from psylm.tables.columns import as_names, group_means, numbers, ratio
 from psylm.tables.words import first_rows, group_codes, provenance, require_columns
 
@@ -31,8 +31,7 @@ def accuracy(results: pd.DataFrame, *, by: str | Iterable[str] = "experiment", l
         0  agreement  4          3      0.75       0.3       0.95     1.5
     """
     require_columns(results, ["prediction", "correct", "margin", *as_names(by)], "accuracy")
-    if not 0 < level < 1:
-        raise PsylmError(f"level is a coverage between 0 and 1, such as 0.95, not {level!r}.")
+    check_level(level)
     # An item's predictions are not independent of each other, so they are never pooled.
     keys = [key for key in dict.fromkeys(["model", *as_names(by), "prediction", "comparison"]) if key in results]
     group, correct = group_codes(results, keys), numbers(results, "correct", "accuracy")

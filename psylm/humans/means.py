@@ -9,7 +9,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.special import stdtrit
 
-from psylm.errors import PsylmError, check_option
+from psylm.errors import PsylmError, check_level, check_option
 from psylm.humans.exclusion import warn_of_excluded_subjects
 from psylm.humans.responses import factor_columns, has_parts
 from psylm.tables.columns import as_names, group_means, has_simulated, numbers, ratio
@@ -59,8 +59,7 @@ def condition_means(
     """
     values = numbers(data, response, "condition_means")
     check_option("interval", interval, ("within", "between"))
-    if not 0 < level < 1:
-        raise PsylmError(f"level is a coverage between 0 and 1, such as 0.95, not {level!r}.")
+    check_level(level)
     over = over or ("subject" if "subject" in data else "item")
     compared = as_names(conditions) or [key for key in ("condition",) if key in data]
     panels = [name for name in as_names(by) if name not in compared]

@@ -8,10 +8,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from psylm.errors import PsylmError, warn, whole_number
+from psylm.errors import PsylmError, check_level, warn, whole_number
 from psylm.mixed.engine import engine_for
 from psylm.mixed.estimates import Estimates
-from psylm.mixed.inference import check_level
 from psylm.mixed.model import Model
 from psylm.mixed.prediction import Rows
 from psylm.mixed.variances import RESIDUAL, variance_components

@@ -4,16 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from psylm.errors import PsylmError, check_option
+from psylm.errors import check_level, check_option
 from psylm.mixed.estimates import Estimates
 from psylm.mixed.model import Model
 
 ADJUSTMENTS = ("holm", "bonferroni", "fdr", "none")
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise PsylmError(f"level must lie between 0 and 1, as in 0.95, not {level!r}.")
 
 
 def _variances(rows: np.ndarray, covariances: np.ndarray) -> np.ndarray:
